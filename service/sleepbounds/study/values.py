@@ -1,0 +1,179 @@
+"""A study as every reader delivers it: checked, sorted, and free of the order and spelling it came in."""
+
+from datetime import datetime, timedelta
+from functools import cache
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from sleepbounds.study.conditions import Condition
+from sleepbounds.study.vocabulary import (
+    MARKS,
+    EventKind,
+    Family,
+    HypopneaRule,
+    Index,
+    Mark,
+    StudyType,
+)
+
+Milliseconds = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+ADULT_AGE = 18
+AROUSAL_NOT_STATED = -1
+
+
+@cache
+def membership(marks: tuple[Mark, ...]) -> Mask:
+    """A table that says, by mark number, whether a mark is one of these."""
+    return np.array([mark in marks for mark in MARKS])
+
+
+class Timeline(Struct, frozen=True, eq=False):
+    """Stages or positions: sorted runs that never overlap. Time between runs is not known."""
+
+    mark: NDArray[np.intp]
+    start_ms: Milliseconds
+    end_ms: Milliseconds
+
+    def __len__(self) -> int:
+        return len(self.mark)
+
+    def among(self, marks: tuple[Mark, ...]) -> Mask:
+        return membership(marks)[self.mark]
+
+    def total_ms(self, marks: tuple[Mark, ...]) -> int:
+        return int((self.end_ms - self.start_ms)[self.among(marks)].sum())
+
+
+class Events(Struct, frozen=True, eq=False):
+    """Timed events, sorted by onset, each once."""
+
+    mark: NDArray[np.intp]
+    start_ms: Milliseconds
+    end_ms: Milliseconds
+    desaturation: NDArray[np.float64]
+    """The fall in points of %, NaN where not stated."""
+    arousal: NDArray[np.int8]
+    """1, 0 or `AROUSAL_NOT_STATED`."""
+
+    def __len__(self) -> int:
+        return len(self.mark)
+
+    def among(self, kinds: tuple[EventKind, ...]) -> Mask:
+        return membership(kinds)[self.mark]
+
+
+class Scoring(Struct, frozen=True, eq=False):
+    """One scorer's reading of a recording. Times count from the recording's start."""
+
+    scorer: str | None
+    stages: Timeline
+    positions: Timeline
+    events: Events
+    scored: frozenset[Family]
+    """What was looked for. An index of any other family is absent, never 0."""
+    counts: dict[EventKind, int]
+    reported: dict[Index, float]
+    total_sleep_ms: float | None
+    """As stated by the lab. Stages, where there are any, take precedence."""
+    duplicates: dict[EventKind, int]
+
+
+class Recording(Struct, frozen=True, eq=False):
+    start: datetime | None
+    duration_ms: int | None
+    study_type: StudyType
+    hypopnea_rule: HypopneaRule | None
+    pap_start_ms: int | None
+    scorings: tuple[Scoring, ...]
+    """Sorted by scorer; more than one only where the same thing was scored over the same time."""
+
+
+class Identifier(Struct, frozen=True, order=True):
+    system: str
+    """Empty where the sender named none."""
+    value: str
+
+    def __str__(self) -> str:
+        return f"{self.system}|{self.value}"
+
+
+class Link(Struct, frozen=True):
+    """A pointer into the sender's own records, kept as it was sent."""
+
+    reference: str | None = None
+    identifier: Identifier | None = None
+
+
+class Patient(Struct, frozen=True):
+    key: str
+    """What the patient is known by: `Patient/<id>`, or else `<system>|<value>`."""
+    link: Link
+    identifiers: tuple[Identifier, ...] = ()
+    family_name: str | None = None
+    given_name: str | None = None
+
+
+class Facts(Struct, frozen=True):
+    """What is known of the patient as of the study. None means not submitted."""
+
+    age: tuple[int, int] | None = None
+    """Completed years, youngest and oldest: the two differ only for a birth date with no day."""
+    epworth: int | None = None
+    body_mass_index: float | None = None
+    conditions: frozenset[Condition] = frozenset()
+    resolved_conditions: frozenset[Condition] = frozenset()
+    doubtful_conditions: frozenset[Condition] = frozenset()
+    """Only suspected, or under a code that also stands for something else."""
+    unrecognised_conditions: int = 0
+    """Entries on the problem list that could be any condition, so that none is known to be absent."""
+    problem_list_complete: bool = False
+
+    @property
+    def is_child(self) -> bool:
+        return self.age is not None and self.age[1] < ADULT_AGE
+
+
+class Skipped(Struct, frozen=True, order=True):
+    """Something that was submitted and is no part of the study."""
+
+    what: str
+    reason: str
+    count: int
+
+
+class Study(Struct, frozen=True, eq=False):
+    """One test of one patient."""
+
+    recordings: tuple[Recording, ...]
+    """In order of time."""
+    facts: Facts = Facts()
+    patient: Patient | None = None
+    identifier: Identifier | None = None
+    preliminary: bool = False
+    issued: datetime | None = None
+    orders: tuple[Link, ...] = ()
+    encounter: Link | None = None
+    lab_report: Link | None = None
+    skipped: tuple[Skipped, ...] = ()
+
+    @property
+    def start(self) -> datetime | None:
+        return self.recordings[0].start
+
+    @property
+    def end(self) -> datetime | None:
+        last = self.recordings[-1]
+        if last.start is None or last.duration_ms is None:
+            return None
+        return last.start + timedelta(milliseconds=last.duration_ms)
+
+    @property
+    def name(self) -> str:
+        """What people call the study: its accession number, or else its patient."""
+        if self.identifier:
+            return self.identifier.value
+        return self.patient.key if self.patient else "study"

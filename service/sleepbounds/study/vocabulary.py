@@ -1,0 +1,148 @@
+"""The words of sleep scoring. Their values are the codes of the project's code system."""
+
+from enum import StrEnum
+
+
+class Stage(StrEnum):
+    WAKE = "wake"
+    N1 = "n1"
+    N2 = "n2"
+    N3 = "n3"
+    REM = "rem"
+    UNSCORED = "unscored"
+
+
+class Position(StrEnum):
+    SUPINE = "supine"
+    LEFT = "left"
+    RIGHT = "right"
+    PRONE = "prone"
+    UPRIGHT = "upright"
+
+
+class EventKind(StrEnum):
+    OBSTRUCTIVE_APNEA = "obstructive-apnea"
+    CENTRAL_APNEA = "central-apnea"
+    MIXED_APNEA = "mixed-apnea"
+    APNEA = "apnea"
+    HYPOPNEA = "hypopnea"
+    OBSTRUCTIVE_HYPOPNEA = "obstructive-hypopnea"
+    CENTRAL_HYPOPNEA = "central-hypopnea"
+    RERA = "rera"
+    LEG_MOVEMENT = "leg-movement"
+    LEG_MOVEMENT_LEFT = "leg-movement-left"
+    LEG_MOVEMENT_RIGHT = "leg-movement-right"
+    AROUSAL = "arousal"
+    DESATURATION = "desaturation"
+
+
+class NeverCounted(StrEnum):
+    SNORE = "snore"
+    ARTIFACT = "artifact"
+    IGNORED = "ignored"
+
+
+class Family(StrEnum):
+    """Event kinds that are looked for together: one of them shows that all were."""
+
+    BREATHING = "breathing"
+    RERAS = "reras"
+    LEG_MOVEMENTS = "leg-movements"
+    AROUSALS = "arousals"
+    DESATURATIONS = "desaturations"
+
+
+class StudyType(StrEnum):
+    PSG = "psg"
+    HOME_TEST = "home-test"
+    ON_THERAPY = "on-therapy"
+
+
+class HypopneaRule(StrEnum):
+    THREE_PERCENT_OR_AROUSAL = "3-percent-or-arousal"
+    FOUR_PERCENT = "4-percent"
+
+
+class Index(StrEnum):
+    """The rates that a result reports, in the order in which it lists them."""
+
+    AHI = "ahi"
+    REI = "rei"
+    AHI_3A = "ahi-3a"
+    AHI_4 = "ahi-4"
+    RDI = "rdi"
+    OAHI = "oahi"
+    CAI = "cai"
+    CAHI = "cahi"
+    AHI_REM = "ahi-rem"
+    AHI_NREM = "ahi-nrem"
+    AHI_SUPINE = "ahi-supine"
+    AHI_NONSUPINE = "ahi-nonsupine"
+    ODI = "odi"
+    PLMI = "plmi"
+
+
+class RuleRate(StrEnum):
+    """Rates that only rules ask for."""
+
+    OBSTRUCTIVE_RDI = "obstructive-rdi"
+    CAHI_4 = "cahi-4"
+
+
+class Share(StrEnum):
+    """Parts of all apneas and hypopneas, from 0 to 1."""
+
+    CENTRAL = "central-share"
+    CENTRAL_4 = "central-share-4"
+    CENTRAL_OR_MIXED_4 = "central-or-mixed-share-4"
+
+
+Rate = Index | RuleRate
+Measure = Index | RuleRate | Share
+
+# Short name, then what it is.
+MEASURE_NAMES: dict[Measure, tuple[str, str]] = {
+    Index.AHI: ("AHI", "Apnea-hypopnea index"),
+    Index.REI: ("REI", "Respiratory event index, per hour of recording"),
+    Index.AHI_3A: ("AHI 3%", "Apnea-hypopnea index, hypopneas with a 3% desaturation or an arousal"),
+    Index.AHI_4: ("AHI 4%", "Apnea-hypopnea index, hypopneas with a 4% desaturation"),
+    Index.RDI: ("RDI", "Respiratory disturbance index, with RERAs"),
+    Index.OAHI: ("OAHI", "Obstructive apnea-hypopnea index"),
+    Index.CAI: ("CAI", "Central apnea index"),
+    Index.CAHI: ("CAHI", "Central apnea-hypopnea index"),
+    Index.AHI_REM: ("REM AHI", "Apnea-hypopnea index in REM sleep"),
+    Index.AHI_NREM: ("NREM AHI", "Apnea-hypopnea index in NREM sleep"),
+    Index.AHI_SUPINE: ("Supine AHI", "Apnea-hypopnea index in supine sleep"),
+    Index.AHI_NONSUPINE: ("Non-supine AHI", "Apnea-hypopnea index in non-supine sleep"),
+    Index.ODI: ("ODI 3%", "Oxygen desaturation index, falls of 3 points or more"),
+    Index.PLMI: ("PLMI", "Periodic limb movement index"),
+    RuleRate.OBSTRUCTIVE_RDI: ("obstructive RDI", "Obstructive apnea-hypopnea index with RERAs added"),
+    RuleRate.CAHI_4: ("CAHI 4%", "Central apnea-hypopnea index, hypopneas with a 4% desaturation"),
+    Share.CENTRAL: ("central share", "Central events among all apneas and hypopneas"),
+    Share.CENTRAL_4: ("central share", "Central events among apneas and 4% hypopneas"),
+    Share.CENTRAL_OR_MIXED_4: (
+        "central and mixed share",
+        "Central and mixed apneas among apneas and 4% hypopneas",
+    ),
+}
+
+SLEEP = (Stage.N1, Stage.N2, Stage.N3, Stage.REM)
+NREM = (Stage.N1, Stage.N2, Stage.N3)
+APNEAS = (EventKind.OBSTRUCTIVE_APNEA, EventKind.CENTRAL_APNEA, EventKind.MIXED_APNEA, EventKind.APNEA)
+HYPOPNEAS = (EventKind.HYPOPNEA, EventKind.OBSTRUCTIVE_HYPOPNEA, EventKind.CENTRAL_HYPOPNEA)
+
+KINDS_OF: dict[Family, tuple[EventKind, ...]] = {
+    Family.BREATHING: APNEAS + HYPOPNEAS,
+    Family.RERAS: (EventKind.RERA,),
+    Family.LEG_MOVEMENTS: (EventKind.LEG_MOVEMENT, EventKind.LEG_MOVEMENT_LEFT, EventKind.LEG_MOVEMENT_RIGHT),
+    Family.AROUSALS: (EventKind.AROUSAL,),
+    Family.DESATURATIONS: (EventKind.DESATURATION,),
+}
+FAMILY_OF = {kind: family for family, kinds in KINDS_OF.items() for kind in kinds}
+
+Mark = EventKind | Stage | Position
+"""Anything that a scorer marks over a stretch of time."""
+
+MARKS: tuple[Mark, ...] = (*EventKind, *Stage, *Position)
+NUMBER_OF = {mark: number for number, mark in enumerate(MARKS)}
+"""Arrays hold a mark as its place in `MARKS`."""
