@@ -1,0 +1,25 @@
+"""Intervals that need only a count and a time (Thomas et al. 2020, appendix)."""
+
+import math
+
+from scipy.special import gammainc, gammaincinv, ndtri
+
+from sleepbounds.stats.values import Interval
+
+
+def poisson_interval(events: float, hours: float, confidence: float) -> Interval:
+    """Garwood's exact interval for a rate per hour: the paper's A1. The count need not be whole."""
+    tail = (1 - confidence) / 2
+    lower = float(gammaincinv(events, tail)) if events > 0 else 0.0
+    return Interval(lower / hours, float(gammaincinv(events + 1, 1 - tail)) / hours)
+
+
+def approximate_interval(events: int, hours: float, confidence: float) -> Interval:
+    """The normal approximation on the log scale: the paper's A2."""
+    factor = math.exp(float(ndtri((1 + confidence) / 2)) / math.sqrt(events))
+    return Interval(events / hours / factor, events / hours * factor)
+
+
+def poisson_at_least(count: int, mean: float) -> float:
+    """The probability that a Poisson variable reaches `count`."""
+    return float(gammainc(count, mean)) if count > 0 else 1.0
