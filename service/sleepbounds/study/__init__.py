@@ -1,6 +1,8 @@
 """A study as values, and the one place where any reader's findings are checked and put in order."""
 
+from sleepbounds.study.assemble import assemble
 from sleepbounds.study.conditions import Condition, Diagnosis
+from sleepbounds.study.digest import study_digest
 from sleepbounds.study.draft import (
     TOTAL_SLEEP_TIME,
     DateRange,
@@ -10,6 +12,7 @@ from sleepbounds.study.draft import (
     Score,
     Summary,
 )
+from sleepbounds.study.suspect_labels import names_breathing_or_stage
 from sleepbounds.study.values import (
     Events,
     Facts,
@@ -73,4 +76,7 @@ __all__ = [
     "StudyType",
     "Summary",
     "Timeline",
+    "assemble",
+    "names_breathing_or_stage",
+    "study_digest",
 ]

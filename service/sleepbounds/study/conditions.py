@@ -62,7 +62,9 @@ _SNOMED_CODES = {
     Condition.SNORING: "72863001",
 }
 # The sleep apneas and limb movement disorders: recognised, and no comorbidity.
-_SNOMED_SLEEP_DISORDERS = "78275009 1101000119103 1091000119108 73430006 27405005 230493001 418763003 32914008"
+_SNOMED_SLEEP_DISORDERS = (
+    "78275009 1101000119103 1091000119108 73430006 27405005 230493001 418763003 32914008"
+)
 
 _BY_PREFIX = [(tuple(prefixes.split()), condition) for condition, prefixes in _ICD_10_PREFIXES.items()]
 _BY_SNOMED = dict.fromkeys(_SNOMED_SLEEP_DISORDERS.split(), Diagnosis()) | {

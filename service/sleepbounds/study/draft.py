@@ -85,7 +85,8 @@ class MarkColumns:
 class Draft:
     """Times are seconds on any one axis, such as Unix time or time since the recording began.
 
-    A `place` is a number of the reader's choosing (a line, an entry) that `locate` puts into words.
+    A `place` is a number of the reader's choosing (a line, an entry) that `locate` puts into words;
+    -1 is the input as a whole.
     """
 
     locate: Callable[[int], str]
@@ -99,7 +100,9 @@ class Draft:
     epworth: list[Score] = field(default_factory=list)
     body_mass_index: list[Score] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
-    problem_list_complete: bool = False
+    problem_list_complete: bool | None = None
+    received: date = field(default_factory=date.today)
+    """Stands in for the date of a study that has none, so that a child is not taken for an adult."""
 
     patient: Patient | None = None
     identifier: Identifier | None = None

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sleepbounds.study.conditions import Condition
 from sleepbounds.study.vocabulary import (
     MARKS,
+    SLEEP,
     EventKind,
     Family,
     HypopneaRule,
@@ -84,12 +85,24 @@ class Scoring(Struct, frozen=True, eq=False):
 
 class Recording(Struct, frozen=True, eq=False):
     start: datetime | None
+    """In the lab's zone; naive where a lab's file gives local time and no zone."""
     duration_ms: int | None
     study_type: StudyType
     hypopnea_rule: HypopneaRule | None
     pap_start_ms: int | None
     scorings: tuple[Scoring, ...]
     """Sorted by scorer; more than one only where the same thing was scored over the same time."""
+
+    def clock_ms(self, scoring: Scoring) -> float:
+        """The time that events are divided by: sleep, or for a home test the recording."""
+        if self.study_type is StudyType.HOME_TEST:
+            return self.duration_ms or 0
+        return scoring.stages.total_ms(SLEEP) if len(scoring.stages) else scoring.total_sleep_ms or 0
+
+    def outside(self, events: Events) -> Mask:
+        if self.duration_ms is None:
+            return np.zeros(len(events), np.bool_)
+        return (events.start_ms >= self.duration_ms) | ((events.start_ms < 0) & (events.end_ms <= 0))
 
 
 class Identifier(Struct, frozen=True, order=True):

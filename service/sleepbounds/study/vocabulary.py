@@ -10,6 +10,9 @@ class Stage(StrEnum):
     N3 = "n3"
     REM = "rem"
     UNSCORED = "unscored"
+    # From senders that do not tell the stages apart.
+    NREM = "nrem"
+    ASLEEP = "asleep"
 
 
 class Position(StrEnum):
@@ -18,6 +21,7 @@ class Position(StrEnum):
     RIGHT = "right"
     PRONE = "prone"
     UPRIGHT = "upright"
+    LATERAL = "lateral"
 
 
 class EventKind(StrEnum):
@@ -100,6 +104,13 @@ class Share(StrEnum):
 Rate = Index | RuleRate
 Measure = Index | RuleRate | Share
 
+# The events that show an index to have been scored. The RDI needs breathing events as well.
+FAMILY_OF_INDEX = dict.fromkeys(Index, Family.BREATHING) | {
+    Index.RDI: Family.RERAS,
+    Index.ODI: Family.DESATURATIONS,
+    Index.PLMI: Family.LEG_MOVEMENTS,
+}
+
 # Short name, then what it is.
 MEASURE_NAMES: dict[Measure, tuple[str, str]] = {
     Index.AHI: ("AHI", "Apnea-hypopnea index"),
@@ -126,8 +137,9 @@ MEASURE_NAMES: dict[Measure, tuple[str, str]] = {
     ),
 }
 
-SLEEP = (Stage.N1, Stage.N2, Stage.N3, Stage.REM)
-NREM = (Stage.N1, Stage.N2, Stage.N3)
+NREM = (Stage.N1, Stage.N2, Stage.N3, Stage.NREM)
+SLEEP = (*NREM, Stage.REM, Stage.ASLEEP)
+NON_SUPINE = tuple(position for position in Position if position is not Position.SUPINE)
 APNEAS = (EventKind.OBSTRUCTIVE_APNEA, EventKind.CENTRAL_APNEA, EventKind.MIXED_APNEA, EventKind.APNEA)
 HYPOPNEAS = (EventKind.HYPOPNEA, EventKind.OBSTRUCTIVE_HYPOPNEA, EventKind.CENTRAL_HYPOPNEA)
 
@@ -139,6 +151,10 @@ KINDS_OF: dict[Family, tuple[EventKind, ...]] = {
     Family.DESATURATIONS: (EventKind.DESATURATION,),
 }
 FAMILY_OF = {kind: family for family, kinds in KINDS_OF.items() for kind in kinds}
+
+# The thresholds of severity, which are also those whose probability is given.
+ADULT_THRESHOLDS = (5.0, 15.0, 30.0)
+CHILD_THRESHOLDS = (1.0, 5.0, 10.0)
 
 Mark = EventKind | Stage | Position
 """Anything that a scorer marks over a stretch of time."""

@@ -1,0 +1,90 @@
+"""The plain night JSON: a hypnogram by epoch, and events in seconds from the start of the recording."""
+
+import re
+from itertools import groupby
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from sleepbounds.errors import MalformedError, quoted
+from sleepbounds.study import Draft, EventKind, Identifier, NeverCounted, Position, RecordingDraft, Stage
+from sleepbounds.study.limits import MAX_RECORDING_HOURS
+
+Seconds = Annotated[float, Meta(ge=0)]
+Epoch = Literal["W", "N1", "N2", "N3", "R", "?"]
+
+STAGE_OF_EPOCH: dict[str, Stage] = {
+    "W": Stage.WAKE,
+    "N1": Stage.N1,
+    "N2": Stage.N2,
+    "N3": Stage.N3,
+    "R": Stage.REM,
+    "?": Stage.UNSCORED,
+}
+_KINDS: dict[str, EventKind | NeverCounted] = {kind: kind for kind in (*EventKind, *NeverCounted)}  # type: ignore[misc]
+
+
+class _Event(Struct, gc=False):
+    kind: str
+    onset_s: Seconds
+    duration_s: Seconds
+    desat_pct: float | None = None
+    arousal: bool | None = None
+
+
+class _Position(Struct, gc=False):
+    position: Position
+    onset_s: Seconds
+
+
+class _Night(Struct):
+    stages: list[Epoch]
+    events: list[_Event] | None = None
+    id: str | int | None = None
+    epoch_s: Annotated[float, Meta(gt=0, le=MAX_RECORDING_HOURS * 3600)] = 30
+    positions: list[_Position] = []
+
+
+_DECODER = msgspec.json.Decoder(_Night)
+
+
+def draft_night(text: bytes | str) -> Draft:
+    """A night with a list of events, even an empty one, had its apneas and hypopneas scored."""
+    night = _decode(text)
+    events = night.events or []
+
+    def locate(place: int) -> str:
+        return f"events[{place}]" if 0 <= place < len(events) else "stages"
+
+    scored = set() if night.events is None else {EventKind.APNEA}
+    draft = Draft(locate, [RecordingDraft(place=-1, start_s=0, scored=scored)])
+    draft.identifier = None if night.id is None else Identifier("", str(night.id))
+    epochs = 0
+    for epoch, run in groupby(night.stages):
+        first, epochs = epochs, epochs + len(list(run))
+        draft.mark(STAGE_OF_EPOCH[epoch], first * night.epoch_s, epochs * night.epoch_s, -1)
+    changes = sorted(night.positions, key=lambda change: change.onset_s)
+    ends_s = [*(change.onset_s for change in changes[1:]), epochs * night.epoch_s]
+    for change, end_s in zip(changes, ends_s, strict=False):
+        draft.mark(change.position, change.onset_s, max(end_s, change.onset_s), -1)
+    for place, event in enumerate(events):
+        kind = _KINDS.get(event.kind)
+        if isinstance(kind, EventKind):
+            end_s = event.onset_s + event.duration_s
+            draft.mark(kind, event.onset_s, end_s, place, desaturation=event.desat_pct, arousal=event.arousal)
+        elif kind:
+            draft.skip(kind, "never counted")
+        else:
+            cause = f"{quoted(event.kind)} is no event kind; the kinds are {', '.join(_KINDS)}"
+            raise MalformedError(cause, locate(place))
+    return draft
+
+
+def _decode(text: bytes | str) -> _Night:
+    try:
+        return _DECODER.decode(text)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        found = re.fullmatch(r"(.*) - at `\$\.?(.*)`", str(error), re.DOTALL)
+        cause, place = found.groups() if found else (str(error), None)
+        raise MalformedError(f"not a night: {cause[:200]}", place) from None

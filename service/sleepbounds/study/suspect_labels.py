@@ -1,0 +1,20 @@
+"""Which unknown labels are too dangerous to skip: dropping hypopneas could turn an AHI of 22 into 2."""
+
+import re
+import unicodedata
+
+# Stems, to be found anywhere: English, and the French, German, Spanish, Dutch and Nordic spellings.
+_STEMS = re.compile(r"apn[eoø]|h?[iy]popn|respiratory ?(event|effort ?related|disturbance)|sleep ?stage")
+# Abbreviations and stage names, as whole words only: "remark" names no stage.
+_WORDS = re.compile(
+    r"\b(rera|ahi|rdi|hypo?|n ?[1-4]|n?rem|non ?rem ?[1-4]?|sws|wake|awake|asleep"
+    r"|stage ?([0-5wr]|n ?[1-4]|i{1,3}|iv)|(light|deep|slow wave) sleep)\b"
+)
+
+
+def names_breathing_or_stage(text: str) -> bool:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", unicodedata.normalize("NFC", text))
+    plain = "".join(
+        c for c in unicodedata.normalize("NFKD", spaced.casefold()) if not unicodedata.combining(c)
+    )
+    return bool(_STEMS.search(plain) or _WORDS.search(plain))
