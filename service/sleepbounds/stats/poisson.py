@@ -4,6 +4,7 @@ import math
 
 from scipy.special import gammainc, gammaincinv, ndtri
 
+from sleepbounds.stats.constants import Constants
 from sleepbounds.stats.values import Interval
 
 
@@ -18,6 +19,11 @@ def approximate_interval(events: int, hours: float, confidence: float) -> Interv
     """The normal approximation on the log scale: the paper's A2."""
     factor = math.exp(float(ndtri((1 + confidence) / 2)) / math.sqrt(events))
     return Interval(events / hours / factor, events / hours * factor)
+
+
+def estimated_interval(poisson: Interval, constants: Constants) -> Interval:
+    """A Poisson interval, widened to what the bootstrap gave on average in a cohort (section 2.4)."""
+    return Interval(poisson.lower * constants.estimated_lower, poisson.upper * constants.estimated_upper)
 
 
 def poisson_at_least(count: int, mean: float) -> float:

@@ -1,5 +1,6 @@
 """What goes into an interval and what comes out."""
 
+import math
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -43,6 +44,26 @@ class Night(Struct, frozen=True, eq=False):
 
 Sample = tuple[Night, ...]
 """The nights that are pooled into one rate; usually one."""
+
+
+def totals(sample: Sample) -> tuple[int, float]:
+    """The events and the milliseconds of all the nights together."""
+    events, clock_ms = 0, 0.0
+    for night in sample:
+        events += night.events
+        clock_ms += night.clock_ms
+    return int(events), float(clock_ms)
+
+
+def per_hour(events: float, clock_ms: float) -> float:
+    """The one way that a count becomes a rate. With a single rounding, 90 events in 6 h are exactly 15."""
+    return events * MS_PER_HOUR / clock_ms
+
+
+def count_reaching(threshold: float, clock_ms: float) -> int:
+    """The fewest events whose rate is at least `threshold`."""
+    count = math.ceil(threshold * clock_ms / MS_PER_HOUR)
+    return count - 1 if per_hour(count - 1, clock_ms) >= threshold else count
 
 
 class Estimate(Struct, frozen=True):
