@@ -1,0 +1,1 @@
+"""The files that sleep labs export, read into drafts of a study."""

@@ -1,0 +1,111 @@
+"""What a lab's file does not say, and whoever hands it in can."""
+
+from datetime import date, datetime, time, tzinfo
+from enum import StrEnum
+
+from msgspec import Struct
+
+from sleepbounds.study import (
+    Condition,
+    DateRange,
+    Diagnosis,
+    Draft,
+    EventKind,
+    HypopneaRule,
+    Identifier,
+    Link,
+    Patient,
+    Problem,
+    RecordingDraft,
+    Score,
+    StudyType,
+)
+
+
+class DateOrder(StrEnum):
+    DAY_FIRST = "day-first"
+    MONTH_FIRST = "month-first"
+
+
+class Stamp(StrEnum):
+    """The moment of an event that a file's one time stands for."""
+
+    START = "start"
+    END = "end"
+
+
+class Details(Struct, frozen=True, kw_only=True):
+    """Whatever is given here goes before what the file says."""
+
+    patient: str | None = None
+    """`Patient/<id>`, `<system>|<value>`, or a record number alone."""
+    study_id: str | None = None
+    """`<system>|<value>`, or an accession number alone."""
+    start: datetime | time | None = None
+    """When the recording began. A bare clock time places clock times, and leaves the study undated."""
+    birth_date: date | None = None
+    epworth: int | None = None
+    body_mass_index: float | None = None
+    conditions: frozenset[Condition] = frozenset()
+    problem_list_complete: bool | None = None
+    hypopnea_rule: HypopneaRule | None = None
+    study_type: StudyType | None = None
+    scored: frozenset[EventKind] = frozenset()
+    scorer: str | None = None
+    recording_hours: float | None = None
+    """The length of the recording, which a home test needs."""
+
+    # How to read a file that could be read in two ways.
+    time_zone: tzinfo | None = None
+    date_order: DateOrder | None = None
+    stamped_at: Stamp = Stamp.START
+    epoch_s: float | None = None
+    """For stages that are listed without a length."""
+
+
+def apply_details(draft: Draft, details: Details) -> None:
+    """Complete a draft of one recording whose times count from the recording's start."""
+    if details.patient:
+        draft.patient = patient_named(details.patient)
+    if details.study_id:
+        draft.identifier = _identifier(details.study_id)
+    if details.birth_date:
+        draft.birth = DateRange(details.birth_date, details.birth_date)
+    if details.epworth is not None:
+        draft.epworth = [Score(details.epworth, -1)]
+    if details.body_mass_index is not None:
+        draft.body_mass_index = [Score(details.body_mass_index, -1)]
+    if details.conditions:
+        draft.problems.append(Problem(Diagnosis(frozenset(details.conditions))))
+    if details.problem_list_complete is not None:
+        draft.problem_list_complete = details.problem_list_complete
+    if details.scorer:
+        draft.marks.scorer = [details.scorer] * len(draft.marks.scorer)
+    for recording in draft.recordings:
+        _describe(recording, details)
+
+
+def patient_named(name: str) -> Patient:
+    """A bare number is a record number: taken for a FHIR id, it could name someone else."""
+    if name.startswith("Patient/"):
+        return Patient(name, Link(reference=name))
+    identifier = _identifier(name)
+    return Patient(str(identifier), Link(identifier=identifier), (identifier,))
+
+
+def _identifier(text: str) -> Identifier:
+    system, _, value = text.rpartition("|")
+    return Identifier(system, value)
+
+
+def _describe(recording: RecordingDraft, details: Details) -> None:
+    if isinstance(details.start, datetime):
+        recording.started = details.start
+    if recording.started and recording.started.tzinfo is None:
+        recording.started = recording.started.replace(tzinfo=details.time_zone)
+    if details.recording_hours is not None:
+        recording.end_s = details.recording_hours * 3600
+    recording.hypopnea_rule = details.hypopnea_rule or recording.hypopnea_rule
+    recording.study_type = details.study_type or recording.study_type
+    recording.scorer = details.scorer or recording.scorer
+    recording.scored |= details.scored
