@@ -22,7 +22,7 @@ STAGE_OF_EPOCH: dict[str, Stage] = {
     "R": Stage.REM,
     "?": Stage.UNSCORED,
 }
-_KINDS: dict[str, EventKind | NeverCounted] = {kind: kind for kind in (*EventKind, *NeverCounted)}  # type: ignore[misc]
+_KINDS: dict[str, EventKind | NeverCounted] = {kind: kind for kind in (*EventKind, *NeverCounted)}
 
 
 class _Event(Struct, gc=False):

@@ -1,7 +1,7 @@
 """A draft's timed marks as arrays, and their reduction to timelines and events."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,8 +29,8 @@ class MarkTable(NamedTuple):
     def among(self, marks: tuple[Mark, ...]) -> Mask:
         return membership(marks)[self.mark]
 
-    def take(self, rows: Mask | NDArray[np.intp]) -> Self:
-        return self._make(column[rows] for column in self)
+    def take(self, rows: Mask | NDArray[np.intp]) -> "MarkTable":
+        return MarkTable._make([column[rows] for column in self])
 
 
 class Contradiction(Exception):

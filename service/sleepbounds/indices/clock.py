@@ -1,0 +1,57 @@
+"""A clock that runs only during some spans of the night, such as sleep or REM sleep."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sleepbounds.study import Mark, Timeline
+from sleepbounds.study.values import Mask, Milliseconds
+
+_NEVER = np.iinfo(np.int64).max
+
+
+class Placing(NamedTuple):
+    """For each event: whether any part of it overlaps the clock's spans, and when it first does."""
+
+    overlaps: Mask
+    first_contact_ms: Milliseconds
+    """In the recording's time."""
+    onset_ms: Milliseconds
+    """On the clock."""
+
+
+class Clock(NamedTuple):
+    start_ms: Milliseconds
+    end_ms: Milliseconds
+
+    @classmethod
+    def during(cls, timeline: Timeline, marks: tuple[Mark, ...]) -> "Clock":
+        chosen = timeline.among(marks)
+        return cls(timeline.start_ms[chosen], timeline.end_ms[chosen])
+
+    @classmethod
+    def between(cls, start_ms: int, end_ms: int | None) -> "Clock":
+        return cls(np.array([start_ms]), np.array([_NEVER if end_ms is None else end_ms]))
+
+    @property
+    def total_ms(self) -> int:
+        return int((self.end_ms - self.start_ms).sum())
+
+    def within(self, other: "Clock") -> "Clock":
+        """The clock that runs while both do."""
+        edges = np.unique(np.concatenate((*self, *other)))
+        both = self.runs_at(edges[:-1]) & other.runs_at(edges[:-1])
+        return Clock(edges[:-1][both], edges[1:][both])
+
+    def runs_at(self, moments_ms: Milliseconds) -> Mask:
+        return self.start_ms.searchsorted(moments_ms, "right") > self.end_ms.searchsorted(moments_ms, "right")
+
+    def place(self, start_ms: Milliseconds, end_ms: Milliseconds) -> Placing:
+        """An event that begins while the clock is stopped gets the time at which it stands."""
+        span = self.end_ms.searchsorted(start_ms, "right")
+        span_start_ms = np.concatenate((self.start_ms, (_NEVER,)))[span]
+        first_contact_ms = np.maximum(start_ms, span_start_ms)
+        elapsed_ms = np.concatenate(((0,), (self.end_ms - self.start_ms).cumsum()))
+        # An event of no length still overlaps the span that it lies in.
+        overlaps = (span_start_ms < end_ms) | (span_start_ms <= start_ms)
+        return Placing(overlaps, first_contact_ms, elapsed_ms[span] + (first_contact_ms - span_start_ms))

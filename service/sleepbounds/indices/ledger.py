@@ -1,0 +1,113 @@
+"""What happened to every submitted event: counted, or left out and why."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from sleepbounds.indices.clock import Clock
+from sleepbounds.indices.parts import Part, same_events
+from sleepbounds.stats import MS_PER_HOUR
+from sleepbounds.study import EventKind, Family, Skipped, Stage, Study
+from sleepbounds.study.vocabulary import FAMILY_OF, KINDS_OF, SLEEP
+
+_SHORT_MS, _LONG_MS = 10_000, 180_000
+_RESPIRATORY = KINDS_OF[Family.BREATHING] + KINDS_OF[Family.RERAS]
+_KINDS = tuple(EventKind)
+_COUNTED = "counted"
+# Each event gets the first of these that applies. The last depends on its kind.
+_FATES = (_COUNTED, "outside the recording", "on PAP", "in wake", "in unscored time", None)
+_IN_SLEEP_AND_UNCOUNTED = {
+    Family.LEG_MOVEMENTS: "not in a periodic series",
+    Family.DESATURATIONS: "under 3 points",
+    Family.AROUSALS: "in no index",
+}
+
+
+class Account(Struct, frozen=True):
+    """For one kind of event: `submitted` is `counted` and all that was left out, by reason."""
+
+    submitted: int
+    counted: int
+    left_out: dict[str, int]
+
+
+class Ledger(Struct, frozen=True):
+    events: dict[EventKind, Account]
+    flags: dict[str, int]
+    """Breathing events that count as scored, although they look odd."""
+    skipped: tuple[Skipped, ...]
+    unscored_hours: float
+    notes: tuple[str, ...]
+
+
+def ledger_of(study: Study, parts: Sequence[Part], notes: Sequence[str]) -> Ledger:
+    fates: defaultdict[EventKind, Counter[str]] = defaultdict(Counter)
+    flags: Counter[str] = Counter()
+    for part in parts:
+        _add_fates(part, fates)
+        flags.update(_flags(part))
+    accounts = {}
+    for kind in _KINDS:
+        if kind in fates:
+            counted = fates[kind].pop(_COUNTED, 0)
+            accounts[kind] = Account(counted + fates[kind].total(), counted, dict(fates[kind]))
+    mismatches = [note for part in parts for note in _count_mismatches(part)]
+    unscored_hours = sum(map(_unscored_ms, parts)) / MS_PER_HOUR
+    return Ledger(accounts, dict(+flags), study.skipped, unscored_hours, (*notes, *mismatches))
+
+
+def _add_fates(part: Part, fates: defaultdict[EventKind, Counter[str]]) -> None:
+    scoring, events = part.scoring, part.scoring.events
+    awake = Clock.during(scoring.stages, (Stage.WAKE,)).runs_at(events.start_ms)
+    fate = np.where(part.in_sleep, 5, np.where(awake, 3, 4))
+    fate[~part.on_this_side] = 2
+    fate[part.recording.outside(events)] = 1
+    fate[part.counted] = 0
+    numbers = np.bincount(events.mark * len(_FATES) + fate)
+    for cell in np.flatnonzero(numbers).tolist():
+        kind, reason = _KINDS[cell // len(_FATES)], _FATES[cell % len(_FATES)]
+        fates[kind][reason or _IN_SLEEP_AND_UNCOUNTED[FAMILY_OF[kind]]] += int(numbers[cell])
+    for kind, repeats in scoring.duplicates.items():
+        fates[kind]["duplicate"] += repeats
+    for kind, count in part.standing_counts.items():
+        unusable = FAMILY_OF[kind] in (Family.LEG_MOVEMENTS, Family.AROUSALS)
+        fates[kind]["a count without times" if unusable else _COUNTED] += count
+
+
+def _flags(part: Part) -> dict[str, int]:
+    events = part.scoring.events
+    rows = part.counted & events.among(_RESPIRATORY)
+    start_ms, end_ms = events.start_ms[rows], events.end_ms[rows]
+    duration_ms = end_ms - start_ms
+    return {
+        "overlapping an earlier event": int(
+            np.count_nonzero(start_ms[1:] < np.maximum.accumulate(end_ms)[:-1])
+        ),
+        "shorter than 10 s": int(np.count_nonzero(duration_ms < _SHORT_MS)),
+        "longer than 180 s": int(np.count_nonzero(duration_ms > _LONG_MS)),
+    }
+
+
+def _unscored_ms(part: Part) -> int:
+    if not part.is_staged or part.recording.duration_ms is None:
+        return 0
+    return part.recording.duration_ms - part.scoring.stages.total_ms((*SLEEP, Stage.WAKE))
+
+
+def _count_mismatches(part: Part) -> list[str]:
+    """A lab may count the events in sleep or all of them, and an untyped count may be a total."""
+    notes, events = [], part.scoring.events
+    for kind, count in part.scoring.counts.items():
+        if kind not in part.standing_counts:
+            own, alike = events.among((kind,)), events.among(same_events(kind))
+            timed = [
+                int(np.count_nonzero(rows))
+                for rows in (alike & part.in_sleep, alike, own & part.in_sleep, own)
+            ]
+            if count not in timed:
+                notes.append(
+                    f"The count of {kind} is {count}, but {timed[0]} were timed in sleep; only those are used."
+                )
+    return notes

@@ -1,0 +1,43 @@
+"""Which leg movements are periodic, by the AASM's rules. Times are real, in whole milliseconds."""
+
+import numpy as np
+
+from sleepbounds.study import Events, Family
+from sleepbounds.study.values import Mask
+from sleepbounds.study.vocabulary import KINDS_OF
+
+_SHORTEST_MS, _LONGEST_MS = 500, 10_000
+_RESPIRATORY_MARGIN_MS = 500
+_SHORTEST_PERIOD_MS, _LONGEST_PERIOD_MS = 5_000, 90_000
+_SHORTEST_SERIES = 4
+_RESPIRATORY = KINDS_OF[Family.BREATHING] + KINDS_OF[Family.RERAS]
+
+
+def periodic_movements(events: Events, in_sleep: Mask) -> Mask:
+    """The movements that belong to a series. One that is dropped never breaks a series; only its gap can."""
+    duration_ms = events.end_ms - events.start_ms
+    candidate = events.among(KINDS_OF[Family.LEG_MOVEMENTS]) & in_sleep & ~_near_breathing(events)
+    candidate &= (duration_ms >= _SHORTEST_MS) & (duration_ms <= _LONGEST_MS)
+
+    series: list[list[int]] = []
+    last_ms = -np.inf
+    for row, onset_ms in zip(
+        np.flatnonzero(candidate).tolist(), events.start_ms[candidate].tolist(), strict=True
+    ):
+        if onset_ms - last_ms < _SHORTEST_PERIOD_MS:
+            continue
+        if onset_ms - last_ms > _LONGEST_PERIOD_MS:
+            series.append([])
+        series[-1].append(row)
+        last_ms = onset_ms
+    periodic = np.zeros(len(events), np.bool_)
+    periodic[[row for run in series if len(run) >= _SHORTEST_SERIES for row in run]] = True
+    return periodic
+
+
+def _near_breathing(events: Events) -> Mask:
+    """Overlapping or touching an apnea, hypopnea or RERA with its margins."""
+    respiratory = events.among(_RESPIRATORY)
+    opens_ms = events.start_ms[respiratory] - _RESPIRATORY_MARGIN_MS
+    closes_ms = np.sort(events.end_ms[respiratory]) + _RESPIRATORY_MARGIN_MS
+    return opens_ms.searchsorted(events.end_ms, "right") > closes_ms.searchsorted(events.start_ms, "left")

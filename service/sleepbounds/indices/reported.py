@@ -1,0 +1,109 @@
+"""Counts recovered from a lab's reported indices, which is all that most EHRs hold."""
+
+from sleepbounds.indices.clock import Clock
+from sleepbounds.indices.parts import Part
+from sleepbounds.indices.tally import Doubt, Fraction, RateTally, ShareTally, Tally, certain, without_reras
+from sleepbounds.stats import MS_PER_HOUR, Night
+from sleepbounds.study import Family, HypopneaRule, Index, Position, Rate, RuleRate, Share, Stage, StudyType
+from sleepbounds.study.vocabulary import FAMILY_OF_INDEX, KINDS_OF, NON_SUPINE, NREM
+
+_STAGES_OF = {Index.AHI_REM: (Stage.REM,), Index.AHI_NREM: NREM}
+_POSITIONS_OF = {Index.AHI_SUPINE: (Position.SUPINE,), Index.AHI_NONSUPINE: NON_SUPINE}
+_NO_RULE = Doubt("the AHI with 4% hypopneas, or the rule that the reported AHI was scored by")
+_NO_TYPES = Doubt("how many of the events were central")
+
+
+def add_reported(part: Part, tally: Tally) -> None:
+    """Fill in the rates that have no events of their own. The others are compared, in the ledger."""
+    has_events = {family: _has_events(part, family) for family in Family}
+    if not has_events[Family.BREATHING] and any(index in part.scoring.reported for index in _OF_BREATHING):
+        # Only `scored` was sent, and beside a reported index that does not mean that none was found.
+        for rate in (*_OF_BREATHING, *RuleRate):
+            tally.rates.pop(rate, None)
+        tally.shares.clear()
+    for index, rate in part.scoring.reported.items():
+        family = FAMILY_OF_INDEX[index]
+        counted_by_us = has_events[family] and (family is Family.BREATHING or index in tally.rates)
+        if index is Index.RDI:
+            counted_by_us = has_events[Family.BREATHING] and index in tally.rates
+        clock_ms = _clock_ms(index, part)
+        if clock_ms and not counted_by_us:
+            tally.rates[index] = certain(Night(round(rate * clock_ms / MS_PER_HOUR), clock_ms))
+            tally.reported[index] = rate
+    if not has_events[Family.BREATHING] and (total := _as_scored(part, tally)):
+        _bracket_the_rest(total, part, tally)
+
+
+_OF_BREATHING = (Index.RDI, *(index for index in Index if FAMILY_OF_INDEX[index] is Family.BREATHING))
+
+
+def _has_events(part: Part, family: Family) -> bool:
+    kinds, scoring = KINDS_OF[family], part.scoring
+    return bool(scoring.events.among(kinds).any()) or any(kind in scoring.counts for kind in kinds)
+
+
+def _clock_ms(index: Index, part: Part) -> float:
+    scoring = part.scoring
+    if index in _STAGES_OF:
+        return scoring.stages.total_ms(_STAGES_OF[index]) if part.is_staged else 0
+    if index in _POSITIONS_OF:
+        lying = Clock.during(scoring.positions, _POSITIONS_OF[index])
+        return lying.within(part.clock).total_ms if part.is_staged and part.clock else 0
+    # An REI is per hour of recording, so a study that is counted per hour of sleep cannot use one.
+    return 0 if index is Index.REI and part.study_type is not StudyType.HOME_TEST else part.clock_ms
+
+
+def _as_scored(part: Part, tally: Tally) -> Index | None:
+    """Which reported index is the lab's AHI."""
+    by_rule = (Index.AHI_3A, Index.AHI_4)
+    if part.recording.hypopnea_rule is HypopneaRule.FOUR_PERCENT:
+        by_rule = by_rule[::-1]
+    return next((index for index in (Index.REI, Index.AHI, *by_rule) if index in tally.reported), None)
+
+
+def _bracket_the_rest(source: Index, part: Part, tally: Tally) -> None:
+    """What a total says of its parts: each lies between none of it and all of it."""
+    rates, rule = tally.rates, part.recording.hypopnea_rule
+    total = rates[source].least
+
+    def same_as_total(rate: Rate) -> None:
+        rates[rate], tally.reported[rate] = rates[source], tally.reported[source]
+
+    def between(least: int, most: int, doubt: Doubt) -> RateTally:
+        low, high = (Night(min(max(n, 0), total.events), total.clock_ms) for n in (least, most))
+        return certain(low) if low.events >= high.events else RateTally(low, high, doubt)
+
+    def known(index: Index) -> int | None:
+        return rates[index].least.events if index in tally.reported else None
+
+    same_as_total(Index.AHI)
+    of_rule = Index.AHI_4 if rule is HypopneaRule.FOUR_PERCENT else Index.AHI_3A
+    if rule and of_rule not in rates and source in (Index.AHI, Index.REI):
+        same_as_total(of_rule)
+    rates.setdefault(Index.AHI_4, between(0, total.events, _NO_RULE))
+    rates.setdefault(Index.AHI_3A, RateTally(rates[Index.AHI_4].least, None, Doubt("the AHI by the 3% rule")))
+
+    cai, cahi, oahi = known(Index.CAI), known(Index.CAHI), known(Index.OAHI)
+    if cahi is None and oahi is not None:
+        cahi = total.events - oahi
+    fewest, most = (cai or 0, total.events) if cahi is None else (cahi, cahi)
+    central = rates.setdefault(Index.CAHI, between(fewest, most, _NO_TYPES))
+    rates.setdefault(Index.CAI, between(0, most, _NO_TYPES))
+    rates.setdefault(Index.OAHI, between(total.events - most, total.events - fewest, _NO_TYPES))
+    rates[RuleRate.OBSTRUCTIVE_RDI] = obstructive = without_reras(rates[Index.OAHI], part.study_type)
+    if (rdi := known(Index.RDI)) is not None and obstructive.most is None:
+        low, high = (Night(max(rdi - n, 0), total.clock_ms) for n in (most, fewest))
+        rates[RuleRate.OBSTRUCTIVE_RDI] = certain(low) if most == fewest else RateTally(low, high, _NO_TYPES)
+
+    def of_total(least: int, greatest: int) -> ShareTally:
+        low, high = (Fraction(min(max(n, 0), total.events), total.events) for n in (least, greatest))
+        return ShareTally(low, high, None if low == high else _NO_TYPES)
+
+    tally.shares[Share.CENTRAL] = of_total(fewest, most)
+    if rates[Index.AHI_4].least.events == total.events:
+        rates[RuleRate.CAHI_4], tally.shares[Share.CENTRAL_4] = central, of_total(fewest, most)
+        tally.shares[Share.CENTRAL_OR_MIXED_4] = of_total(cai or 0, total.events)
+    else:
+        rates[RuleRate.CAHI_4] = between(cai or 0, most, _NO_TYPES)
+        tally.shares[Share.CENTRAL_4] = of_total(0, total.events if most else 0)
+        tally.shares[Share.CENTRAL_OR_MIXED_4] = of_total(0, total.events)
