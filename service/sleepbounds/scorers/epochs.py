@@ -1,0 +1,61 @@
+"""Hypnograms as arrays with one small number for each epoch, and the way to and from timelines."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sleepbounds.study import Stage, Timeline
+from sleepbounds.study.vocabulary import MARKS, NUMBER_OF
+
+Codes = NDArray[np.intp]
+"""Stages as their places in `STAGES`, or `NO_VOTE`."""
+Floats = NDArray[np.float64]
+
+STAGES = (Stage.WAKE, Stage.N1, Stage.N2, Stage.N3, Stage.REM)
+"""The order of the columns of every hypnodensity."""
+STAGE_NAMES = ("W", "N1", "N2", "N3", "R")
+WAKE, N1, N2, N3, REM, NO_VOTE = range(6)
+EPOCH_MS = 30_000
+
+MARK_OF_CODE = np.array([NUMBER_OF[stage] for stage in (*STAGES, Stage.UNSCORED)], np.intp)
+CODE_OF_MARK = np.full(len(MARKS), NO_VOTE, np.intp)
+CODE_OF_MARK[MARK_OF_CODE] = np.arange(len(MARK_OF_CODE))
+
+_ONE_HOT = np.eye(NO_VOTE + 1, len(STAGES))
+
+
+def one_hot(codes: Codes) -> Floats:
+    """Adds a last axis of five stages, which is all zeros where there is no vote."""
+    return _ONE_HOT[codes]
+
+
+def runs_at(stages: Timeline, times_ms: NDArray[np.int64]) -> NDArray[np.intp]:
+    """The run that holds each moment, or -1."""
+    run = np.searchsorted(stages.end_ms, times_ms, side="right")
+    starts_ms = np.append(stages.start_ms, np.iinfo(np.int64).max)
+    return np.where(starts_ms[run] <= times_ms, run, -1)
+
+
+def codes_at(stages: Timeline, times_ms: NDArray[np.int64]) -> Codes:
+    return np.append(CODE_OF_MARK[stages.mark], NO_VOTE)[runs_at(stages, times_ms)]
+
+
+def epoch_edges_ms(stages: Timeline, epoch_ms: int = EPOCH_MS) -> NDArray[np.int64]:
+    """A grid in step with the first run, from the recording's start to the last run's end.
+
+    The last epoch may be short. An empty timeline has one edge and no epoch.
+    """
+    if not len(stages):
+        return np.zeros(1, np.int64)
+    end_ms = stages.end_ms[-1]
+    return np.append(np.arange(stages.start_ms[0] % epoch_ms, end_ms, epoch_ms), end_ms)
+
+
+def epoch_codes(stages: Timeline, edges_ms: NDArray[np.int64]) -> Codes:
+    """The stage in the middle of each epoch."""
+    return codes_at(stages, (edges_ms[:-1] + edges_ms[1:]) // 2)
+
+
+def as_timeline(codes: Codes, epoch_ms: int = EPOCH_MS) -> Timeline:
+    first = np.flatnonzero(np.diff(codes, prepend=-1))
+    edges_ms = np.append(first, len(codes)) * epoch_ms
+    return Timeline(MARK_OF_CODE[codes[first]], edges_ms[:-1], edges_ms[1:])

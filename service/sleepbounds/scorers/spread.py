@@ -1,0 +1,90 @@
+"""How much sleep and REM sleep another scorer would find, judged from a few totals of one hypnogram.
+
+Scorers disagree in runs, not epoch by epoch, so the bounds are quantile regressions on whole nights.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sleepbounds.scorers.epochs import CODE_OF_MARK, N1, NO_VOTE, REM, WAKE
+from sleepbounds.scorers.model import Margin, Margins, StagingModel
+from sleepbounds.stats import MS_PER_HOUR, Interval
+from sleepbounds.study import Timeline
+
+# Wake counts only this far, since hours out of bed are not time that another scorer might call sleep.
+INNER_WAKE_MS = 2 * MS_PER_HOUR
+OUTER_WAKE_MS = MS_PER_HOUR
+EARLY_SLEEP_MS = 5 * 60_000
+
+
+class StagingSpread(NamedTuple):
+    """95% intervals for what another scorer would find in the time that this one staged."""
+
+    sleep_hours: Interval
+    rem_hours: Interval
+
+
+class Totals(NamedTuple):
+    """Hours of one hypnogram. A `Margin` has a factor for each but `staged`."""
+
+    staged: float
+    sleep: float
+    n1: float
+    rem: float
+    wake: float
+    """At most 2 h of each awakening, and 1 h each before the first sleep and after the last."""
+    early_sleep: float
+    """The first 5 minutes of each stretch of sleep."""
+
+
+def staging_spread(model: StagingModel, stages: Timeline) -> StagingSpread:
+    return spread_of(model.margins, totals_of(stages))
+
+
+def totals_of(stages: Timeline) -> Totals:
+    """Unscored time and holes are passed over: they neither count nor end a stretch of sleep or wake."""
+    codes = CODE_OF_MARK[stages.mark]
+    staged = codes != NO_VOTE
+    codes, lengths_ms = codes[staged], (stages.end_ms - stages.start_ms)[staged]
+    if not len(codes):
+        return Totals(0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+    stage_ms = np.bincount(codes, lengths_ms, NO_VOTE).tolist()
+
+    # Stretches are numbered so that wake has the even numbers and sleep the odd ones.
+    asleep = codes != WAKE
+    changes = asleep.copy()
+    changes[1:] ^= asleep[:-1]
+    stretch_ms = np.bincount(changes.cumsum(), lengths_ms)
+    wake_ms = np.minimum(stretch_ms[::2], INNER_WAKE_MS)
+    wake_ms[0] = min(wake_ms[0], OUTER_WAKE_MS)
+    if not asleep[-1]:
+        wake_ms[-1] = min(wake_ms[-1], OUTER_WAKE_MS)
+    return Totals(
+        staged=sum(stage_ms) / MS_PER_HOUR,
+        sleep=sum(stage_ms[N1:]) / MS_PER_HOUR,
+        n1=stage_ms[N1] / MS_PER_HOUR,
+        rem=stage_ms[REM] / MS_PER_HOUR,
+        wake=float(wake_ms.sum()) / MS_PER_HOUR,
+        early_sleep=float(np.minimum(stretch_ms[1::2], EARLY_SLEEP_MS).sum()) / MS_PER_HOUR,
+    )
+
+
+def spread_of(margins: Margins, totals: Totals) -> StagingSpread:
+    sleep = _around(totals.sleep, margins.less_sleep, margins.more_sleep, totals)
+    rem = _around(totals.rem, margins.less_rem, margins.more_rem, totals)
+    return StagingSpread(sleep, Interval(min(rem.lower, sleep.lower), min(rem.upper, sleep.upper)))
+
+
+def _around(own: float, less: Margin, more: Margin, totals: Totals) -> Interval:
+    return Interval(max(own - _hours(less, totals), 0.0), min(own + _hours(more, totals), totals.staged))
+
+
+def _hours(margin: Margin, totals: Totals) -> float:
+    return (
+        margin.sleep * totals.sleep
+        + margin.n1 * totals.n1
+        + margin.rem * totals.rem
+        + margin.wake * totals.wake
+        + margin.early_sleep * totals.early_sleep
+    )
