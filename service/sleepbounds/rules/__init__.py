@@ -1,0 +1,27 @@
+"""Eligibility rules: kept as data, and judged under every policy by one three-valued evaluator."""
+
+from sleepbounds.rules.book import RuleBook, parse_rules, shipped_rule_files
+from sleepbounds.rules.decide import decide
+from sleepbounds.rules.decision import Decision, Finding, Verdict
+from sleepbounds.rules.evidence import Evidence, Measured, Reading
+from sleepbounds.rules.figures import measure_name, show_number
+from sleepbounds.rules.rule import Policy, Rule
+from sleepbounds.rules.truth import Status
+
+__all__ = [
+    "Decision",
+    "Evidence",
+    "Finding",
+    "Measured",
+    "Policy",
+    "Reading",
+    "Rule",
+    "RuleBook",
+    "Status",
+    "Verdict",
+    "decide",
+    "measure_name",
+    "parse_rules",
+    "shipped_rule_files",
+    "show_number",
+]

@@ -1,0 +1,81 @@
+"""All the rules of a site, each in all its versions."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+from graphlib import CycleError, TopologicalSorter
+from itertools import combinations
+from pathlib import Path
+
+from msgspec import Struct
+
+from sleepbounds.errors import MalformedError, SettingsError, quoted
+from sleepbounds.rules.parse import parse_rule
+from sleepbounds.rules.rule import Rule
+
+SHIPPED_IDS = ("osa-adult", "icsd3-osa", "osa-child", "plmd", "medicare-cpap", "central-apnea", "hgns")
+
+
+class RuleBook(Struct, frozen=True, eq=False):
+    versions: Mapping[str, tuple[Rule, ...]]
+    """By id. A version stands before those that it replaces."""
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        return tuple(self.versions)
+
+    def get(self, rule_id: str, day: date | None = None) -> Rule:
+        """The version in force on that day, or else the nearest. With no day, the newest."""
+        if rule_id not in self.versions:
+            raise MalformedError(f"unknown rule {quoted(rule_id)}; choose from {', '.join(self.versions)}")
+        wanted = day or date.max
+        return min(self.versions[rule_id], key=lambda rule: _days_away(rule, wanted))
+
+
+def _days_away(rule: Rule, day: date) -> int:
+    return max((rule.in_force_from - day).days, (day - rule.in_force_until).days, 0)
+
+
+def shipped_rule_files() -> dict[str, bytes]:
+    folder = Path(__file__).parent / "shipped"
+    return {f"{rule_id}.toml": (folder / f"{rule_id}.toml").read_bytes() for rule_id in SHIPPED_IDS}
+
+
+def parse_rules(files: Mapping[str, bytes]) -> RuleBook:
+    """Read rule files, given by name. Their order means nothing."""
+    by_id: dict[str, list[Rule]] = {}
+    for name in sorted(files):
+        rule = parse_rule(name, files[name])
+        by_id.setdefault(rule.id, []).append(rule)
+    ids = [each for each in SHIPPED_IDS if each in by_id] + sorted(by_id.keys() - SHIPPED_IDS)
+    return RuleBook({each: _in_precedence(by_id[each]) for each in ids})
+
+
+def _in_precedence(rules: Sequence[Rule]) -> tuple[Rule, ...]:
+    for one, other in combinations(rules, 2):
+        _refuse_clash(one, other)
+    by_version = {rule.version: rule for rule in rules}
+    for rule in rules:
+        if unknown := set(rule.replaces) - by_version.keys():
+            cause = f"{rule.id} has no version {quoted(min(unknown))}"
+            raise SettingsError(cause, f"{rule.file_name}, replaces")
+    try:
+        order = list(TopologicalSorter({rule.version: rule.replaces for rule in rules}).static_order())
+    except CycleError as error:
+        place = f"{by_version[error.args[1][0]].file_name}, replaces"
+        raise SettingsError("this version would end up replacing itself", place) from None
+    return tuple(by_version[version] for version in reversed(order))
+
+
+def _refuse_clash(one: Rule, other: Rule) -> None:
+    """No file takes the place of another unless it says so."""
+    place = f"{one.file_name} and {other.file_name}"
+    if one.version == other.version:
+        cause = f"both are version {quoted(one.version)} of {one.id}; give one another id or version"
+        raise SettingsError(cause, place)
+    overlap = one.in_force_from <= other.in_force_until and other.in_force_from <= one.in_force_until
+    if overlap and one.version not in other.replaces and other.version not in one.replaces:
+        raise SettingsError(
+            f"versions {quoted(one.version)} and {quoted(other.version)} of {one.id} are in force at the same "
+            'time; change the id or the dates, or name the one that gives way in replaces = ["VERSION"]',
+            place,
+        )

@@ -1,0 +1,162 @@
+"""Applying a rule to the evidence of one study."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date
+
+from sleepbounds.rules import notes
+from sleepbounds.rules.decision import Decision, Finding, Threshold, Verdict
+from sleepbounds.rules.evidence import Evidence
+from sleepbounds.rules.figures import show_measure
+from sleepbounds.rules.limits import TOLERANCE
+from sleepbounds.rules.rule import Policy, Rule
+from sleepbounds.rules.study_criteria import MeasureCriterion
+from sleepbounds.rules.truth import (
+    CAUTIOUS_EXCLUSIVE,
+    CAUTIOUS_INCLUSIVE,
+    EXCLUSIVE,
+    FALSE,
+    INCLUSIVE,
+    STANDARD,
+    TRUE,
+    UNKNOWN,
+    Status,
+    Truth,
+    Views,
+    status_in,
+)
+from sleepbounds.study import Measure
+
+_VIEWS = {Policy.STANDARD: STANDARD, Policy.INCLUSIVE: INCLUSIVE, Policy.EXCLUSIVE: EXCLUSIVE}
+_VERDICTS = {
+    Status.MET: Verdict.ELIGIBLE,
+    Status.NOT_MET: Verdict.NOT_ELIGIBLE,
+    Status.UNKNOWN: Verdict.NEEDS_INFORMATION,
+}
+
+
+def decide(rule: Rule, evidence: Evidence, policy: Policy | None = None, day: date | None = None) -> Decision:
+    """The verdict under every policy, with the reasons under the one given, or else the rule's own.
+
+    `day` is the day of the study, for a note if the rule was not in force then.
+    """
+    policy = policy or rule.policy
+    of_age = rule.patients.truth(evidence) if rule.patients else TRUE
+    if evidence.study_type not in rule.study_types:
+        return _not_applicable(rule, policy, notes.wrong_study_type(rule, evidence))
+    if of_age == FALSE:
+        return _not_applicable(rule, policy, notes.wrong_age(rule, evidence))
+
+    truths = [criterion.truth(evidence) for criterion in rule.criteria]
+    truth = of_age & rule.logic.truth(truths)
+    standard, inclusive, exclusive = verdicts = [_verdict(view, truth) for view in _VIEWS.values()]
+    robust = status_in(CAUTIOUS_INCLUSIVE, truth) is status_in(CAUTIOUS_EXCLUSIVE, truth)
+    return Decision(
+        rule=rule,
+        policy=policy,
+        verdict=_verdict(_VIEWS[policy], truth),
+        standard=standard,
+        inclusive=inclusive,
+        exclusive=exclusive,
+        robust=robust,
+        criteria=_findings(rule, evidence, truths, _VIEWS[policy]),
+        missing_by_policy={
+            each: _missing(rule, evidence, truths, of_age, view)
+            for (each, view), verdict in zip(_VIEWS.items(), verdicts, strict=True)
+            if verdict is Verdict.NEEDS_INFORMATION
+        },
+        deciding=() if robust else _deciding(rule, evidence, truths),
+        notes=(
+            *_other_readings(rule, evidence, truths, of_age, standard),
+            *notes.on_evidence(rule, evidence),
+            *notes.on_rule(rule, day, inclusive),
+        ),
+    )
+
+
+def _verdict(view: Views, truth: Truth) -> Verdict:
+    return _VERDICTS[status_in(view, truth)]
+
+
+def _not_applicable(rule: Rule, policy: Policy, why: str) -> Decision:
+    verdict = Verdict.NOT_APPLICABLE
+    return Decision(
+        rule=rule,
+        policy=policy,
+        verdict=verdict,
+        standard=verdict,
+        inclusive=verdict,
+        exclusive=verdict,
+        robust=True,
+        notes=(why,),
+    )
+
+
+def _findings(rule: Rule, evidence: Evidence, truths: Sequence[Truth], view: Views) -> tuple[Finding, ...]:
+    shown = {measure: show_measure(measure, evidence, near) for measure, near in rule.thresholds.items()}
+    findings = [
+        Finding(
+            criterion.text,
+            status_in(view, truth),
+            shown[criterion.measure]
+            if isinstance(criterion, MeasureCriterion)
+            else criterion.figure(evidence),
+        )
+        for criterion, truth in zip(rule.criteria, truths, strict=True)
+    ]
+    return (*findings, *[Finding(text, Status.NOT_DOCUMENTED) for text in rule.not_documented])
+
+
+def _missing(
+    rule: Rule, evidence: Evidence, truths: Sequence[Truth], of_age: Truth, view: Views
+) -> tuple[str, ...]:
+    wanted = rule.patients.missing(evidence, view) if rule.patients and of_age == UNKNOWN else []
+    for place in rule.logic.open_questions(truths, view):
+        wanted += rule.criteria[place].missing(evidence, view)
+    return tuple(dict.fromkeys(wanted))
+
+
+def _other_readings(
+    rule: Rule, evidence: Evidence, truths: Sequence[Truth], of_age: Truth, standard: Verdict
+) -> Iterator[str]:
+    for reading in rule.other_readings:
+        other_truths = list(truths)
+        for place, criterion in reading.changed.items():
+            other_truths[place] = criterion.truth(evidence)
+        other = _verdict(STANDARD, of_age & rule.logic.truth(other_truths))
+        if other is not standard:
+            yield f'{reading.text}, the standard verdict would be "{other.words}".'
+
+
+def _deciding(rule: Rule, evidence: Evidence, truths: Sequence[Truth]) -> tuple[Threshold, ...]:
+    """The thresholds inside an interval, less those that have the same verdict on both sides."""
+    inside = dict.fromkeys(
+        Threshold(criterion.measure, value)
+        for criterion in rule.criteria
+        if isinstance(criterion, MeasureCriterion) and not criterion.point_estimate_only
+        for value in criterion.limits.thresholds
+        if _is_inside(value, criterion.measure, evidence)
+    )
+    step = 2 * TOLERANCE
+    return tuple(
+        Threshold(measure, value)
+        for measure, value in inside
+        if _supposing(measure, value - step, rule, truths) != _supposing(measure, value + step, rule, truths)
+    )
+
+
+def _is_inside(value: float, measure: Measure, evidence: Evidence) -> bool:
+    measured = evidence.measures.get(measure)
+    return measured is not None and any(
+        reading and reading.cautious.lower - TOLERANCE <= value <= reading.cautious.upper + TOLERANCE
+        for reading in (measured.least, measured.most)
+    )
+
+
+def _supposing(measure: Measure, value: float, rule: Rule, truths: Sequence[Truth]) -> Truth:
+    """The truth of the rule, if one measure were known to have this value."""
+    supposed = list(truths)
+    for place, criterion in enumerate(rule.criteria):
+        if isinstance(criterion, MeasureCriterion) and criterion.measure is measure:
+            unmet = UNKNOWN if criterion.otherwise_needs else FALSE
+            supposed[place] = TRUE if criterion.limits.admit(value) else unmet
+    return rule.logic.truth(supposed)

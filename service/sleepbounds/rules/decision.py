@@ -1,0 +1,96 @@
+"""What a rule decided, and why."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from sleepbounds.rules.rule import Policy, Rule
+from sleepbounds.rules.truth import Status
+from sleepbounds.study import Measure
+
+
+class Verdict(StrEnum):
+    ELIGIBLE = "eligible"
+    NOT_ELIGIBLE = "not-eligible"
+    NEEDS_INFORMATION = "needs-information"
+    NOT_APPLICABLE = "not-applicable"
+
+    @property
+    def words(self) -> str:
+        return self.replace("-", " ")
+
+
+class Finding(Struct, frozen=True):
+    """One criterion under one policy."""
+
+    text: str
+    status: Status
+    figure: str = ""
+    """The number or the fact behind the status. Empty for what is not documented."""
+
+
+class Threshold(NamedTuple):
+    measure: Measure
+    value: float
+
+
+class Decision(Struct, frozen=True, kw_only=True):
+    rule: Rule
+    policy: Policy
+    verdict: Verdict
+    """Under `policy`."""
+    standard: Verdict
+    inclusive: Verdict
+    exclusive: Verdict
+    robust: bool
+    """Inclusive and exclusive agree, and still do with the clustered interval."""
+    criteria: tuple[Finding, ...] = ()
+    """Under `policy`, in the rule's order, and then what no sleep study shows."""
+    missing_by_policy: Mapping[Policy, tuple[str, ...]] = {}
+    deciding: tuple[Threshold, ...] = ()
+    """Where the decision is not robust, the thresholds on which it turns."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def uncertain(self) -> bool:
+        return self.inclusive is not self.exclusive
+
+    @property
+    def missing(self) -> tuple[str, ...]:
+        """Noun phrases for the facts that could change `verdict`."""
+        return self.missing_under(self.policy)
+
+    def missing_under(self, policy: Policy) -> tuple[str, ...]:
+        return self.missing_by_policy.get(policy, ())
+
+    def reasons(self) -> str:
+        """The verdict, criterion by criterion, as lines of plain text."""
+        heading = f"{self.rule.title} ({self.rule.id}, version {self.rule.version}): {self.verdict.words}"
+        if self.verdict is Verdict.NOT_APPLICABLE:
+            return "\n".join((f"{heading}.", *self.notes))
+        lines = [f"{heading} under the {self.policy} policy."]
+        if self.uncertain:
+            lines.append(
+                f"The verdict depends on the policy: standard, {self.standard.words}; "
+                f"inclusive, {self.inclusive.words}; exclusive, {self.exclusive.words}."
+            )
+        return "\n".join((*lines, *self._criteria_lines(), *self._missing_lines(), *self.notes))
+
+    def _criteria_lines(self) -> list[str]:
+        judged = len(self.rule.criteria)
+        lines = [f"Required: {self.rule.formula}."] if judged > 1 else []
+        for number, finding in enumerate(self.criteria[:judged], start=1):
+            lines.append(f"{number}. {finding.text}: {finding.status}; {finding.figure}.")
+        if self.rule.not_documented:
+            lines.append(f"Not documented: {'; '.join(self.rule.not_documented)}.")
+        return lines
+
+    def _missing_lines(self) -> list[str]:
+        missing = self.missing
+        return ([f"Missing: {'; '.join(missing)}."] if missing else []) + [
+            f"Missing under the {policy} policy: {'; '.join(wanted)}."
+            for policy, wanted in self.missing_by_policy.items()
+            if wanted != missing
+        ]

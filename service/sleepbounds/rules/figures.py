@@ -1,0 +1,78 @@
+"""Numbers and measures in words."""
+
+from collections.abc import Collection, Sequence
+
+from sleepbounds.rules.evidence import Evidence, Reading
+from sleepbounds.rules.limits import TOLERANCE
+from sleepbounds.study import MEASURE_NAMES, Index, Measure, RuleRate, Share, StudyType
+
+NOT_SCORED = "not scored"
+_MOST_DECIMALS = 10
+_HOME_TEST_NAMES: dict[Measure, str] = {
+    Index.AHI: "REI",
+    Index.AHI_3A: "REI 3%",
+    Index.AHI_4: "CMS RDI",
+    Index.OAHI: "obstructive REI",
+    Index.CAHI: "central REI",
+    RuleRate.OBSTRUCTIVE_RDI: "obstructive REI",
+    RuleRate.CAHI_4: "central REI 4%",
+}
+
+
+def show_number(value: float, thresholds: Collection[float], decimals: int = 1) -> str:
+    """The value, with more decimals where fewer would put it on a threshold or across one.
+
+    >>> show_number(14.96, [5]), show_number(14.96, [15]), show_number(14.996, [15])
+    ('15.0', '14.96', '14.996')
+    """
+    text = f"{value:.{decimals}f}"
+    for threshold in thresholds:
+        if abs(value - threshold) <= 0.5 and _side(float(text), threshold) != _side(value, threshold):
+            return show_number(value, thresholds, decimals + 1) if decimals < _MOST_DECIMALS else text
+    return text
+
+
+def _side(value: float, threshold: float) -> int:
+    return (value > threshold + TOLERANCE) - (value < threshold - TOLERANCE)
+
+
+def measure_name(measure: Measure, study_type: StudyType) -> str:
+    """A rate per hour of recording goes by another name than the same rate per hour of sleep."""
+    if study_type is StudyType.HOME_TEST and measure in _HOME_TEST_NAMES:
+        return _HOME_TEST_NAMES[measure]
+    return MEASURE_NAMES[measure][0]
+
+
+def clock_name(study_type: StudyType) -> str:
+    return "recording" if study_type is StudyType.HOME_TEST else "sleep"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def listed(words: Sequence[str]) -> str:
+    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else words[0]
+
+
+def show_measure(measure: Measure, evidence: Evidence, thresholds: Collection[float]) -> str:
+    """As in `AHI 14.5/h (interval 11.6 to 17.9)`; both ways of counting, where they differ."""
+    name = measure_name(measure, evidence.study_type)
+    measured = evidence.measures.get(measure)
+    if measured is None:
+        return f"{name} {NOT_SCORED}"
+    least = _show_reading(measure, measured.least, thresholds)
+    if measured.most is None:
+        return f"{name} at least {least}"
+    if measured.most.value == measured.least.value:
+        return f"{name} {least}"
+    return f"{name} between {least} and {_show_reading(measure, measured.most, thresholds)}"
+
+
+def _show_reading(measure: Measure, reading: Reading, thresholds: Collection[float]) -> str:
+    value, (lower, upper), unit = reading.value, reading.interval, "/h"
+    if isinstance(measure, Share):
+        value, lower, upper, unit = 100 * value, 100 * lower, 100 * upper, "%"
+        thresholds = [100 * threshold for threshold in thresholds]
+    bounds = f"{show_number(lower, thresholds)} to {show_number(upper, thresholds)}"
+    return f"{show_number(value, thresholds)}{unit} (interval {bounds})"
