@@ -1,7 +1,7 @@
 """From a reader's draft to a Study."""
 
 import math
-from datetime import timedelta
+from datetime import date, timedelta
 
 import numpy as np
 from msgspec.structs import replace
@@ -28,6 +28,7 @@ from sleepbounds.study.vocabulary import (
 _EVENTS, _STAGES, _POSITIONS = tuple(EventKind), tuple(Stage), tuple(Position)
 _FEWEST_STRAYS_REFUSED = 10
 _LARGEST_FIGURE = 1e9
+_DAY = timedelta(days=1)
 
 
 def assemble(draft: Draft) -> Study:
@@ -37,6 +38,7 @@ def assemble(draft: Draft) -> Study:
     check_study(recordings, draft.locate(frames[0].stated.place))
     study = Study(
         recordings,
+        day=recordings[0].start.date() if recordings[0].start else draft.day,
         patient=draft.patient,
         identifier=draft.identifier,
         preliminary=draft.preliminary,
@@ -52,7 +54,7 @@ def assemble(draft: Draft) -> Study:
 
 def _days(study: Study, last: Frame) -> DateRange | None:
     if study.start is None:
-        return None
+        return DateRange(study.day, min(study.day, date.max - _DAY) + _DAY) if study.day else None
     if study.end:
         return DateRange(study.start.date(), study.end.date())
     # With no stated end, the night lasts at least to its last mark, and at least as long as its sleep.

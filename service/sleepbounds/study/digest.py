@@ -24,7 +24,8 @@ _ENCODER = msgspec.msgpack.Encoder(enc_hook=_array_bytes, order="deterministic")
 def study_digest(study: Study) -> str:
     """Equal for studies that differ only in the order, spacing or time zone in which they were written."""
     recordings = tuple(replace(recording, start=_in_utc(recording.start)) for recording in study.recordings)
-    plain = replace(study, recordings=recordings, issued=_in_utc(study.issued))
+    day = None if study.start else study.day
+    plain = replace(study, recordings=recordings, day=day, issued=_in_utc(study.issued))
     return hashlib.sha256(_ENCODER.encode(plain)).hexdigest()
 
 

@@ -12,6 +12,7 @@ from sleepbounds.study.values import AROUSAL_NOT_STATED, Identifier, Link, Patie
 from sleepbounds.study.vocabulary import NUMBER_OF, EventKind, HypopneaRule, Index, Mark, StudyType
 
 TOTAL_SLEEP_TIME: Literal["total-sleep-time"] = "total-sleep-time"
+Figure = EventKind | Index | Literal["total-sleep-time"]
 
 
 class DateRange(NamedTuple):
@@ -40,7 +41,7 @@ class RecordingDraft:
 class Summary(NamedTuple):
     """A figure for a whole recording: a count, an index per hour, or the sleep time in seconds."""
 
-    of: EventKind | Index | Literal["total-sleep-time"]
+    of: Figure
     value: float
     place: int
     at_s: float | None = None
@@ -96,6 +97,9 @@ class Draft:
     zone_at: Callable[[int], tzinfo] | None = None
     """Set where the axis is Unix time: gives the zone in which the time at a place was written."""
 
+    day: date | None = None
+    """The study's date, for when no time of day is known."""
+
     birth: DateRange | None = None
     epworth: list[Score] = field(default_factory=list)
     body_mass_index: list[Score] = field(default_factory=list)
@@ -133,6 +137,10 @@ class Draft:
         columns.arousal.append(AROUSAL_NOT_STATED if arousal is None else arousal)
         columns.scorer.append(scorer)
         columns.place.append(place)
+
+    def dated(self, day: date | None) -> None:
+        """Note a day on which something of the study began. The earliest is the study's."""
+        self.day = min(filter(None, (self.day, day)), default=None)
 
     def skip(self, what: str, reason: str, count: int = 1) -> None:
         """Note for the ledger something that is no part of the study."""

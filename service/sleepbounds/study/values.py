@@ -1,6 +1,6 @@
 """A study as every reader delivers it: checked, sorted, and free of the order and spelling it came in."""
 
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from functools import cache
 
 import numpy as np
@@ -163,6 +163,8 @@ class Study(Struct, frozen=True, eq=False):
 
     recordings: tuple[Recording, ...]
     """In order of time."""
+    day: date | None = None
+    """On which it began, in the lab's zone. Some studies have a day and no `start`."""
     facts: Facts = Facts()
     patient: Patient | None = None
     identifier: Identifier | None = None

@@ -1,0 +1,30 @@
+"""Bytes to structs, with errors that name the place as a FHIRPath."""
+
+import re
+from typing import TypeVar
+
+import msgspec
+
+from sleepbounds.errors import MalformedError, UnsoundError
+
+_Decoded = TypeVar("_Decoded")
+_AT = re.compile(r"(.*) - at `\$(.*)`", re.DOTALL)
+
+
+def decode(data: bytes | str, kind: type[_Decoded], place: str) -> _Decoded:
+    try:
+        return msgspec.json.decode(data, type=kind)
+    except msgspec.ValidationError as error:
+        found = _AT.fullmatch(str(error))
+        cause, path = found.groups() if found else (str(error), "")
+        if cause == "Number out of range":
+            raise UnsoundError("a number is not finite", place + path) from None
+        raise MalformedError(f"not valid FHIR: {cause[:200]}", place + path) from None
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise MalformedError(f"not valid JSON: {error}", place) from None
+    except RecursionError:
+        raise MalformedError("the JSON is nested too deeply", place) from None
+
+
+def entry_path(entry: int) -> str:
+    return f"Bundle.entry[{entry}].resource" if entry >= 0 else "Bundle"

@@ -1,0 +1,100 @@
+"""Timed Observations: events, stages and positions. This is the loop that a night's entries go through."""
+
+import math
+from collections.abc import Sequence
+
+from sleepbounds.errors import UnsoundError
+from sleepbounds.fhir import times, values
+from sleepbounds.fhir.code_map import CodeMap, describe
+from sleepbounds.fhir.decoding import entry_path
+from sleepbounds.fhir.structs import Observation, Period
+from sleepbounds.study import Draft, EventKind, NeverCounted, Position, Stage
+from sleepbounds.study.units import Dimension
+from sleepbounds.study.values import AROUSAL_NOT_STATED
+from sleepbounds.study.vocabulary import NUMBER_OF
+
+Entries = Sequence[tuple[int, Observation]]
+_NO_DETAILS = (math.nan, AROUSAL_NOT_STATED)
+_NO_PERIOD = Period()
+
+
+class MarkReader:
+    """Collects marks group by group; `finish` then reads all their times at once."""
+
+    def __init__(self, draft: Draft, codes: CodeMap) -> None:
+        self._draft, self._codes = draft, codes
+        self._periods: list[Period] = []
+        self._details: dict[bytes, tuple[float, int]] = {b"": _NO_DETAILS}
+
+    def add_events(self, kind: EventKind, entries: Entries, scorer: str | None) -> None:
+        known = self._details
+        details = [
+            known.get(bytes(event.component)) or self._read_details(event, at) for at, event in entries
+        ]
+        if kind is EventKind.DESATURATION:
+            for row, (at, event) in enumerate(entries):
+                if event.value_quantity and not is_duration(event):
+                    details[row] = (values.number(event, Dimension.PERCENT, entry_path(at)), details[row][1])
+        self._add([NUMBER_OF[kind]] * len(entries), entries, details, scorer)
+
+    def add_runs(
+        self, vocabulary: type[Stage] | type[Position], entries: Entries, scorer: str | None
+    ) -> None:
+        by_value: dict[tuple[bytes, str | None], list[tuple[int, Observation]]] = {}
+        for entry in entries:
+            by_value.setdefault((bytes(entry[1].value_codeable_concept), entry[1].value_string), []).append(
+                entry
+            )
+        for alike in by_value.values():
+            first, place = alike[0][1], entry_path(alike[0][0])
+            value = values.concept(first, place)
+            meaning = self._codes.meaning(value, place)
+            # Time in an unknown position only goes missing from the indices by position.
+            if isinstance(meaning, NeverCounted) or (vocabulary is Position and meaning is None):
+                self._draft.skip(describe(value), f"not a known {vocabulary.__name__.lower()}", len(alike))
+            else:
+                mark = (
+                    meaning
+                    if isinstance(meaning, vocabulary)
+                    else values.coded(first, vocabulary, self._codes, place)
+                )
+                self._add([NUMBER_OF[mark]] * len(alike), alike, [_NO_DETAILS] * len(alike), scorer)
+
+    def finish(self) -> None:
+        columns, periods = self._draft.marks, self._periods
+
+        def place_of(row: int) -> str:
+            return f"{entry_path(columns.place[row])}.effectivePeriod"
+
+        columns.start_s = times.unix_times([period.start for period in periods], place_of)
+        columns.end_s = times.unix_times([period.end for period in periods], place_of)
+
+    def _add(
+        self, numbers: list[int], entries: Entries, details: list[tuple[float, int]], scorer: str | None
+    ) -> None:
+        columns = self._draft.marks
+        columns.number += numbers
+        columns.place += [at for at, _ in entries]
+        columns.desaturation += [depth for depth, _ in details]
+        columns.arousal += [arousal for _, arousal in details]
+        columns.scorer += [scorer] * len(entries)
+        self._periods += [observation.effective_period or _NO_PERIOD for _, observation in entries]
+
+    def _read_details(self, event: Observation, entry: int) -> tuple[float, int]:
+        raw = bytes(event.component)
+        depths, arousal = [], AROUSAL_NOT_STATED
+        for meaning, component, place in values.components(raw, self._codes, entry_path(entry)):
+            if meaning is EventKind.DESATURATION:
+                depths.append(values.number(component, Dimension.PERCENT, place))
+            elif meaning is EventKind.AROUSAL:
+                arousal = max(arousal, values.flag(component, place))
+        if len(set(depths)) > 1:
+            raise UnsoundError("the event has two desaturations that differ", entry_path(entry))
+        self._details[raw] = (depths[0] if depths else math.nan, int(arousal))
+        return self._details[raw]
+
+
+def is_duration(event: Observation) -> bool:
+    """Some senders give one event its length as a value. Any other number makes the Observation a count."""
+    quantity = event.value_quantity
+    return quantity is not None and (quantity.code or quantity.unit) in ("s", "ms", "sec", "seconds")

@@ -1,0 +1,161 @@
+"""Sending each Observation of a submission to its place in the draft."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from sleepbounds.errors import MalformedError
+from sleepbounds.fhir import times, values
+from sleepbounds.fhir.code_map import CodeMap, describe
+from sleepbounds.fhir.decoding import decode, entry_path
+from sleepbounds.fhir.marks import Entries, MarkReader, is_duration
+from sleepbounds.fhir.references import Resolver
+from sleepbounds.fhir.structs import Concept, Observation, Reference
+from sleepbounds.fhir.study_observation import read_studies
+from sleepbounds.fhir.unknown_codes import UnknownCodes
+from sleepbounds.study import (
+    TOTAL_SLEEP_TIME,
+    Draft,
+    EventKind,
+    Index,
+    Link,
+    NeverCounted,
+    Position,
+    Score,
+    Stage,
+    Summary,
+)
+from sleepbounds.study.draft import Figure
+from sleepbounds.study.terms import COUNT_CODES, Term
+from sleepbounds.study.units import Dimension
+
+_VOID = ("entered-in-error", "cancelled")
+_NOT_FINAL = ("registered", "preliminary")
+_READ = {
+    *EventKind,
+    *Index,
+    Term.STUDY,
+    Term.SLEEP_STAGE,
+    Term.BODY_POSITION,
+    Term.TOTAL_SLEEP_TIME,
+    Term.EPWORTH_SCORE,
+    Term.BODY_MASS_INDEX,
+}
+
+
+class ObservationReader:
+    def __init__(self, draft: Draft, codes: CodeMap, links: Resolver) -> None:
+        self._draft, self._codes, self._links = draft, codes, links
+        self._marks = MarkReader(draft, codes)
+        self._studies: list[tuple[Observation, int, str | None]] = []
+        self._unknown = UnknownCodes(draft)
+        self.subjects: dict[Link, int] = {}
+        """Each distinct subject, with the first entry that names it."""
+
+    def read(self, entries: Iterable[tuple[int, Observation]]) -> None:
+        """Entries that differ only in time and value form a group, whose codes are read once."""
+        groups: defaultdict[tuple[object, ...], list[tuple[int, Observation]]] = defaultdict(list)
+        for entry in entries:
+            one = entry[1]
+            plain = not (one.modifier_extension or one.data_absent_reason or one.value_boolean is False)
+            key = (
+                bytes(one.code),
+                bytes(one.subject),
+                bytes(one.performer),
+                one.status,
+                -1 if plain else entry[0],
+            )
+            groups[key].append(entry)
+        for group in groups.values():
+            self._read_group(group)
+        self._marks.finish()
+        read_studies(self._studies, self._draft, self._codes, self._links)
+        self._unknown.refuse_those_timed_like_events()
+
+    def _read_group(self, entries: Entries) -> None:
+        at, first = entries[0]
+        place, draft = entry_path(at), self._draft
+        code = decode(bytes(first.code), Concept, f"{place}.code")
+        if not (code.coding or code.text):
+            raise MalformedError("not valid FHIR: the code is empty", f"{place}.code")
+        if first.status in _VOID:
+            return draft.skip(self._codes.meaning(code, place) or describe(code), first.status, len(entries))
+        if first.subject:
+            subject = self._links.link(decode(bytes(first.subject), Reference, f"{place}.subject"))
+            if subject:
+                self.subjects.setdefault(subject, at)
+        meaning = self._codes.meaning(code, f"{place}.code")
+        if isinstance(meaning, NeverCounted):
+            name = describe(code) if meaning is NeverCounted.IGNORED else meaning
+            return draft.skip(name, "never counted", len(entries))
+        if meaning is None or meaning not in _READ:
+            return self._unknown.skip(code, entries)
+        values.refuse_modifier(bool(first.modifier_extension), place)
+        if meaning is not Term.STUDY and (first.data_absent_reason or first.value_boolean is False):
+            return draft.skip(
+                meaning, "it has no value" if first.data_absent_reason else "its value is false"
+            )
+        return self._read_known(meaning, code, entries)
+
+    def _read_known(self, meaning: str, code: Concept, entries: Entries) -> None:
+        draft, scorer = self._draft, self._scorer(*entries[0])
+        if meaning is Term.EPWORTH_SCORE:
+            draft.epworth += [_score(one, Dimension.COUNT, at) for at, one in entries]
+            return
+        if meaning is Term.BODY_MASS_INDEX:
+            draft.body_mass_index += [_score(one, Dimension.BODY_MASS, at) for at, one in entries]
+            return
+        draft.preliminary |= entries[0][1].status in _NOT_FINAL
+        if isinstance(meaning, EventKind):
+            self._read_events(meaning, code, entries, scorer)
+        elif isinstance(meaning, Index):
+            self._add_figures(meaning, Dimension.RATE, entries, scorer)
+        elif meaning is Term.TOTAL_SLEEP_TIME:
+            self._add_figures(TOTAL_SLEEP_TIME, Dimension.TIME, entries, scorer)
+        elif meaning is Term.STUDY:
+            self._studies += [(one, at, scorer) for at, one in entries]
+        else:
+            self._marks.add_runs(Stage if meaning is Term.SLEEP_STAGE else Position, entries, scorer)
+
+    def _read_events(self, kind: EventKind, code: Concept, entries: Entries, scorer: str | None) -> None:
+        counts = [
+            (at, one)
+            for at, one in entries
+            if one.value_integer is not None
+            or one.value_string
+            or (one.value_quantity and _is_count(kind, one))
+        ]
+        if all((coding.system, coding.code) in COUNT_CODES for coding in code.coding) and code.coding:
+            counts = list(entries)
+        if counts:
+            self._add_figures(kind, Dimension.COUNT, counts, scorer)
+            counted = {at for at, _ in counts}
+            entries = [entry for entry in entries if entry[0] not in counted]
+        self._marks.add_events(kind, entries, scorer)
+
+    def _add_figures(self, of: Figure, dimension: Dimension, entries: Entries, scorer: str | None) -> None:
+        for at, one in entries:
+            place = entry_path(at)
+            day, moment = times.effective(one, place)
+            self._draft.dated(day)
+            value = values.number(one, dimension, place)
+            self._draft.summaries.append(Summary(of, value, at, moment.timestamp() if moment else None, scorer))
+
+    def _scorer(self, entry: int, observation: Observation) -> str | None:
+        if not observation.performer:
+            return None
+        performers = decode(bytes(observation.performer), list[Reference], f"{entry_path(entry)}.performer")
+        return ", ".join(sorted(filter(None, map(self._links.name, performers)))) or None
+
+
+def _score(observation: Observation, dimension: Dimension, entry: int) -> Score:
+    place = entry_path(entry)
+    day, moment = times.effective(observation, place)
+    return Score(
+        values.number(observation, dimension, place), entry, day, moment.timestamp() if moment else 0
+    )
+
+
+def _is_count(kind: EventKind, observation: Observation) -> bool:
+    quantity = observation.value_quantity
+    is_depth = kind is EventKind.DESATURATION and quantity and "%" in quantity.code + quantity.unit
+    return not (is_depth or is_duration(observation))

@@ -1,0 +1,117 @@
+"""References in a submission: whom they name, and the one patient that a Bundle may be about."""
+
+import re
+
+from sleepbounds.errors import UnsoundError, quoted
+from sleepbounds.fhir import structs
+from sleepbounds.fhir.decoding import entry_path
+from sleepbounds.study import Identifier, Link, Patient
+
+_RESTFUL = re.compile(r"(?P<base>https?://.+/)?(?P<key>[A-Z][A-Za-z]+/[^/?#]+)(/_history/[^/]+)?")
+_CONDITIONAL = re.compile(r"[A-Za-z]+\?identifier=(?:(?P<system>[^|&]*)\|)?(?P<value>[^&]+)")
+
+
+def identifier_of(given: structs.Identifier | None) -> Identifier | None:
+    return Identifier(given.system, given.value) if given and given.value else None
+
+
+def identifiers_of(given: list[structs.Identifier] | tuple[structs.Identifier, ...]) -> list[Identifier]:
+    """In the sender's order, but the official ones first and the old ones last."""
+    ranked = sorted(given, key=lambda one: (one.use == "old", one.use not in ("official", "usual")))
+    return [identifier for one in ranked if (identifier := identifier_of(one))]
+
+
+class Resolver:
+    """A `urn:` reference means nothing outside its Bundle, so it is replaced by what it points to."""
+
+    def __init__(self, entries: list[structs.Entry]) -> None:
+        self._by_url = {
+            entry.full_url: entry.resource
+            for entry in entries
+            if isinstance(entry.resource, structs.Identified) and entry.full_url
+        }
+
+    def target(self, reference: structs.Reference) -> structs.Identified | None:
+        return self._by_url.get(reference.reference or "")
+
+    def link(self, reference: structs.Reference | None) -> Link | None:
+        if reference is None:
+            return None
+        text, identifier = reference.reference, identifier_of(reference.identifier)
+        if text and text.startswith("urn:") and (target := self.target(reference)):
+            return link_to(target, identifier) or Link(text)
+        if text and (found := _CONDITIONAL.fullmatch(text)):
+            return Link(None, Identifier(found["system"] or "", found["value"]))
+        return Link(text or None, identifier) if text or identifier else None
+
+    def name(self, reference: structs.Reference) -> str | None:
+        """What a performer is told apart by."""
+        link = self.link(reference)
+        return key_of(link) if link else reference.display
+
+
+def link_to(resource: structs.Identified, identifier: Identifier | None = None) -> Link | None:
+    if resource.id:
+        return Link(f"{type(resource).__name__}/{resource.id}", identifier)
+    identifier = identifier or next(iter(identifiers_of(resource.identifier)), None)
+    return Link(None, identifier) if identifier else None
+
+
+def key_of(link: Link) -> str:
+    """The same for the relative, the absolute and the versioned form of one reference."""
+    if link.reference is None:
+        return str(link.identifier)
+    found = _RESTFUL.fullmatch(link.reference)
+    return found["key"] if found else link.reference
+
+
+def sole_patient(
+    subjects: dict[Link, int], resources: list[tuple[structs.Patient, str | None, int]]
+) -> Patient | None:
+    """`subjects` are the distinct subjects, and `resources` the Patients with their fullUrl, by entry."""
+    claims = [(_aliases(link), link, entry) for link, entry in subjects.items()]
+    identifiers: list[Identifier] = []
+    for resource, full_url, entry in resources:
+        link = link_to(resource) or Link(full_url or "Patient")
+        identifiers += identifiers_of(resource.identifier)
+        aliases = {key_of(link), *map(str, identifiers_of(resource.identifier))}
+        claims.append((aliases | ({key_of(Link(full_url))} if full_url else set()), link, entry))
+    if not claims:
+        return None
+    _refuse_second_patient(claims)
+    links = list(subjects) or [link for _, link, _ in claims]
+    link = min(links, key=lambda one: (one.reference is None, one.identifier is None, repr(one)))
+    known_by = min((one for _, one, _ in claims), key=lambda one: (not _is_literal(one), key_of(one)))
+    if known_by.reference == "Patient":
+        return None
+    identifiers += sorted({one.identifier for one in subjects if one.identifier})
+    names = [name for resource, _, _ in resources for name in resource.name]
+    name = min(names, key=lambda one: one.use != "official", default=structs.HumanName())
+    given = " ".join(filter(None, name.given)) or None
+    return Patient(key_of(known_by), link, tuple(dict.fromkeys(identifiers)), name.family, given)
+
+
+def _is_literal(link: Link) -> bool:
+    return bool(link.reference and _RESTFUL.fullmatch(link.reference))
+
+
+def _aliases(link: Link) -> set[str]:
+    return {key_of(link), *([str(link.identifier)] if link.identifier else [])}
+
+
+def _refuse_second_patient(claims: list[tuple[set[str], Link, int]]) -> None:
+    """Claims are of one patient when their aliases connect them, and no two ids or servers differ."""
+    claims = sorted(claims, key=lambda claim: (-len(claim[0]), claim[2]))
+    known, first, _ = claims[0]
+    seen: dict[str, str] = {}
+    for aliases, link, entry in claims:
+        found = _RESTFUL.fullmatch(link.reference or "")
+        parts = {part: text for part, text in (found.groupdict() if found else {}).items() if text}
+        if not known & aliases or any(seen.setdefault(part, text) != text for part, text in parts.items()):
+            names = " and ".join(quoted(one.reference or key_of(one)) for one in (first, link))
+            raise UnsoundError(
+                f"a Bundle is about one patient, and this names two: {names}", entry_path(entry)
+            )
+        if found and not found["key"].startswith("Patient/"):
+            raise UnsoundError(f"the subject {quoted(found['key'])} is not a Patient", entry_path(entry))
+        known = known | aliases

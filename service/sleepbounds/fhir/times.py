@@ -1,0 +1,73 @@
+"""FHIR dates and times. A time of day means nothing without its zone offset."""
+
+import calendar
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import date, datetime
+from typing import Annotated
+
+import msgspec
+
+from sleepbounds.errors import MalformedError, UnsoundError, quoted
+from sleepbounds.fhir.structs import Observation
+from sleepbounds.study import DateRange
+
+_Instants = list[Annotated[datetime, msgspec.Meta(tz=True)]]
+_DATE = re.compile(r"([0-9]{4})(?:-([0-9]{2})(?:-([0-9]{2}))?)?")
+_NO_ZONE = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d(:\d\d(\.\d+)?)?")
+# Wide enough for any study, and clear of the years at which date arithmetic overflows.
+_EARLIEST_S, _LATEST_S = -2_208_988_800, 32_503_680_000
+
+
+def instant(text: str | None, place: str) -> datetime:
+    if text is None:
+        raise UnsoundError("a start and an end are needed", place)
+    try:
+        moment = msgspec.convert([text], _Instants)[0]
+    except msgspec.ValidationError:
+        if _NO_ZONE.fullmatch(text):
+            raise UnsoundError(f"{quoted(text)} has no zone offset, such as -05:00 or Z", place) from None
+        if _DATE.fullmatch(text):
+            raise UnsoundError(f"{quoted(text)} needs a time of day and a zone offset", place) from None
+        raise MalformedError(f"not valid FHIR: {quoted(text)} is not a dateTime", place) from None
+    if not _EARLIEST_S <= moment.timestamp() <= _LATEST_S:
+        raise UnsoundError(f"{quoted(text)} is not between the years 1900 and 3000", place)
+    return moment
+
+
+def unix_times(texts: list[str | None], place_of: Callable[[int], str]) -> list[float]:
+    """Many instants at once. Only if one is wrong are they read singly, to name it."""
+    with suppress(msgspec.ValidationError):
+        times = list(map(datetime.timestamp, msgspec.convert(texts, _Instants)))
+        if not times or (min(times) >= _EARLIEST_S and max(times) <= _LATEST_S):
+            return times
+    return [instant(text, place_of(row)).timestamp() for row, text in enumerate(texts)]
+
+
+def has_time_of_day(text: str) -> bool:
+    return len(text) > len("2026-03-01")
+
+
+def days(text: str, place: str) -> DateRange:
+    """The days that a date or dateTime can mean, as it was written."""
+    if has_time_of_day(text):
+        day = instant(text, place).date()
+        return DateRange(day, day)
+    if found := _DATE.fullmatch(text):
+        year, month, day_of_month = found.groups()
+        with suppress(ValueError):
+            first = date(int(year), int(month or 1), int(day_of_month or 1))
+            last_month = int(month or 12)
+            last_day = int(day_of_month or calendar.monthrange(first.year, last_month)[1])
+            return DateRange(first, date(first.year, last_month, last_day))
+    raise MalformedError(f"not valid FHIR: {quoted(text)} is not a date", place)
+
+
+def effective(observation: Observation, place: str) -> tuple[date | None, datetime | None]:
+    """The day on which an Observation begins, and the moment, as far as it says."""
+    period, place = observation.effective_period, f"{place}.effective"
+    text = period.start if period else observation.effective_date_time or observation.effective_instant
+    if not text:
+        return None, None
+    return days(text, place).first, instant(text, place) if has_time_of_day(text) else None

@@ -1,0 +1,43 @@
+"""Units as senders write them: UCUM codes, and the everyday spellings that can mean nothing else."""
+
+import re
+from enum import StrEnum
+
+from sleepbounds.errors import UnsoundError, quoted
+
+
+class Dimension(StrEnum):
+    """The value says which units are right, for a message."""
+
+    TIME = "h, min or s"
+    RATE = "/h"
+    PERCENT = "%"
+    COUNT = "a plain number"
+    BODY_MASS = "kg/m2"
+
+
+def _each(spellings: str, factor: float = 1) -> dict[str, float]:
+    return dict.fromkeys(spellings.split(","), factor)
+
+
+_FACTORS = {
+    # A time with no unit could be any of them, and `m` is a metre.
+    Dimension.TIME: _each("h,hr,hrs,hour,hours", 3600)
+    | _each("min,mins,minute,minutes", 60)
+    | _each("s,sec,secs,second,seconds")
+    | _each("ms", 0.001),
+    Dimension.RATE: _each(",/h,/hr,/hour,h-1,perhour"),
+    Dimension.PERCENT: _each(",%,percent,point,points"),
+    Dimension.COUNT: _each(",#,count,score,point,points"),
+    Dimension.BODY_MASS: _each(",kg/m2,kg/m²,kg/m^2,kg.m-2"),
+}
+# What UCUM puts in braces is a comment, and "events" or a leading 1 says no more than that.
+_SAYS_NOTHING = re.compile(r"\{[^}]*\}|^1(?=/|$)|^events?|\s")
+
+
+def in_base_unit(value: float, unit: str, dimension: Dimension, place: str | None = None) -> float:
+    """The value in seconds, per hour, in points of %, as a count, or in kg/m2."""
+    factor = _FACTORS[dimension].get(_SAYS_NOTHING.sub("", unit.strip().casefold()))
+    if factor is None:
+        raise UnsoundError(f"the unit must be {dimension}, not {quoted(unit) if unit else 'missing'}", place)
+    return value * factor
