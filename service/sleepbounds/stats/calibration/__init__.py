@@ -1,0 +1,18 @@
+"""Checking the intervals against a cohort's nights, and refitting their constants to it."""
+
+from sleepbounds.stats.calibration.check import BANDS, Agreement, Check, Row, half_night_check
+from sleepbounds.stats.calibration.fit import FOLDS, cross_validated_check, fit_constants
+from sleepbounds.stats.calibration.halves import USABLE, is_usable
+
+__all__ = [
+    "BANDS",
+    "FOLDS",
+    "USABLE",
+    "Agreement",
+    "Check",
+    "Row",
+    "cross_validated_check",
+    "fit_constants",
+    "half_night_check",
+    "is_usable",
+]

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+
+from benchmarks.coverage import simulate
+from sleepbounds.errors import UnsoundError
+from sleepbounds.stats import MS_PER_HOUR, Method, Night, estimate
+from sleepbounds.stats.calibration import cross_validated_check, fit_constants, half_night_check
+from sleepbounds.stats.calibration.fit import estimated_factors
+
+
+def cohort(kind, nights, seed=0):
+    rng = np.random.default_rng(seed)
+    return [simulate(kind, rng.uniform(10, 35), 6, rng) for _ in range(nights)]
+
+
+def test_constants_fitted_on_one_cohort_hold_on_another_like_it():
+    constants = fit_constants(cohort("bursty", 200))
+    check = half_night_check(cohort("bursty", 300, seed=1), constants)
+    assert check.methods["clustered"].overall.agree == pytest.approx(0.95, abs=0.035)
+    assert check.methods["clustered-counts-only"].overall.agree > 0.92
+    assert check.methods["poisson"].overall.agree < 0.7
+    # The simulated bursts run at 60/h, but a 10-minute window takes in some of the quiet around them.
+    assert 40 < constants.burst_rate < 60
+
+
+def test_on_poisson_nights_the_check_is_at_its_level_and_the_fit_adds_little():
+    nights = cohort("Poisson", 300)
+    rows = half_night_check(nights, fit_constants(nights)).methods
+    assert rows["poisson"].overall.agree == pytest.approx(0.95, abs=0.03)
+    assert rows["clustered"].overall.mean_width < 1.1 * rows["poisson"].overall.mean_width
+
+
+def test_the_order_of_the_nights_does_not_matter():
+    nights = cohort("bursty", 60)
+    assert cross_validated_check(nights) == cross_validated_check(nights[::-1])
+
+
+def test_cross_validation_judges_every_night_once_by_constants_of_other_nights():
+    nights = cohort("bursty", 60)
+    held_out, fitted_on = cross_validated_check(nights), half_night_check(nights, fit_constants(nights))
+    assert held_out.methods["poisson"] == fitted_on.methods["poisson"]
+    assert held_out.methods["clustered"] != fitted_on.methods["clustered"]
+
+
+def test_the_estimated_factors_are_least_squares_through_the_origin():
+    nights = cohort("bursty", 20)
+    found = [estimate((night,)).intervals for night in nights]
+    poisson = np.array([each[Method.POISSON] for each in found])
+    bootstrap = np.array([each[Method.BOOTSTRAP] for each in found])
+    slopes = [np.linalg.lstsq(poisson[:, [side]], bootstrap[:, side])[0][0] for side in (0, 1)]
+    assert estimated_factors(nights) == pytest.approx(slopes)
+
+
+def test_perfectly_regular_nights_never_narrow_the_poisson_interval():
+    nights = [Night(n, 6 * MS_PER_HOUR, np.arange(n) * (6 * MS_PER_HOUR // n)) for n in range(100, 150)]
+    constants = fit_constants(nights)
+    assert (constants.estimated_lower, constants.estimated_upper, constants.burst_hours) == (1, 1, 0)
+
+
+def test_too_few_usable_nights_are_refused_with_the_numbers():
+    nights = [*cohort("Poisson", 49), Night(200, 6 * MS_PER_HOUR)]
+    with pytest.raises(UnsoundError, match=r"needs 50 or more .* 49 of the 50 given"):
+        fit_constants(nights)
+
+
+def test_a_band_without_nights_is_absent_and_not_zero():
+    night = Night(90, 6 * MS_PER_HOUR, np.arange(90) * 240_000)
+    assert list(half_night_check([night]).methods["poisson"].bands) == ["15-to-30"]
