@@ -3,20 +3,36 @@
 from sleepbounds.stats.checks import check_confidence
 from sleepbounds.stats.constants import SHIPPED, Constants
 from sleepbounds.stats.estimates import estimate, estimate_all, supports_approximation
+from sleepbounds.stats.proportions import proportion_interval
+from sleepbounds.stats.resampling import resampled_interval
+from sleepbounds.stats.resolution import ResolvableRates, TimeNeeded, resolvable_rates, testing_time
+from sleepbounds.stats.response import RateRatio, rate_ratio
+from sleepbounds.stats.retest import Distribution, central_probability, count_distribution
 from sleepbounds.stats.values import MS_PER_HOUR, Estimate, Interval, Method, Night, Sample, Sides
 
 __all__ = [
     "MS_PER_HOUR",
     "SHIPPED",
     "Constants",
+    "Distribution",
     "Estimate",
     "Interval",
     "Method",
     "Night",
+    "RateRatio",
+    "ResolvableRates",
     "Sample",
     "Sides",
+    "TimeNeeded",
+    "central_probability",
     "check_confidence",
+    "count_distribution",
     "estimate",
     "estimate_all",
+    "proportion_interval",
+    "rate_ratio",
+    "resampled_interval",
+    "resolvable_rates",
     "supports_approximation",
+    "testing_time",
 ]

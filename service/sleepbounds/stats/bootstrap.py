@@ -37,16 +37,16 @@ def exact_bootstrap(sample: Sample) -> Bootstrap | None:
     gaps = pooled_gaps(sample)
     if gaps is None:
         return None
-    cdf = 1 - survival(gaps, int(gaps.sum()))
-    # What is left of the numerical error must not make it fall, or leave 0 to 1.
-    np.maximum.accumulate(cdf, out=cdf)
-    np.minimum(cdf, 1, out=cdf)
-    cdf[-1] = 1
+    above = survival(gaps)
+    cdf = np.ones(len(above) + 1)
+    # What is left of the numerical error must not make it fall, or pass 1. It starts from 0.
+    above[0] = 1
+    np.minimum(np.maximum.accumulate(1 - above), 1, out=cdf[:-1])
     return Bootstrap(cdf, totals(sample)[1])
 
 
 def pooled_gaps(sample: Sample) -> NDArray[np.int64] | None:
-    """Each night's own gaps in milliseconds, which add up to the whole time. None if there is no bootstrap."""
+    """Each night's own gaps in milliseconds, adding up to the whole time. None if too few are timed."""
     gaps, quiet_ms = [], 0
     for night in sample:
         if not night.events:

@@ -1,7 +1,7 @@
 """P(S_n < T) for every n, where S_n is a sum of n gaps drawn with replacement, from one FFT.
 
 The distribution of S_n is the n-th convolution power of the gaps' distribution, so its transform is the
-n-th power of theirs. The probability is then a weighted sum over frequencies of that power.
+n-th power of theirs, and the probability is a weighted sum of that power over the frequencies.
 """
 
 import math
@@ -12,112 +12,109 @@ import numpy as np
 from numpy.fft import rfft
 from numpy.typing import NDArray
 
+Gaps = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Complexes = NDArray[np.complex128]
 
-# The transform spans twice the horizon. Sums that wrap round it come back weakened by exp(-DAMPING).
+# The transform spans 2T or more. Sums that wrap round it come back weakened by exp(-DAMPING).
 DAMPING = 18.0
-MIN_CELLS = 256
-MAX_GRID_ERROR = 0.002
-MIN_BLOCK = 24
-BLOCK_TERMS = 12_000
+# Frequencies are summed a band at a time. That bounds the memory, and high bands die out after few powers.
+FIRST_BAND, BAND = 257, 1024
 
 
-class Spectrum(NamedTuple):
-    """P(S_n < T) is the real part of `sum(weights * transform**n)`."""
+class Grid(NamedTuple):
+    """What it takes to add up a distribution's first cells, given its damped transform."""
 
-    transform: Complexes
-    weights: Complexes
-    log_weights: Floats
-    """Of the weights' moduli."""
-
-
-class _Kernel(NamedTuple):
     damping: Floats
     weights: Complexes
     log_weights: Floats
-    angles: Floats
+    """Of the weights' moduli."""
+    angle_moments: Floats
+    """Rows that average a function of frequency, times the angle to the powers 0, 1 and 2."""
+
+
+class Spectrum(NamedTuple):
+    """P(S_n < T) is the real part of `sum(grid.weights * transform**n)`."""
+
+    grid: Grid
+    transform: Complexes
+    logs: Floats
+    """Of the transform's moduli."""
 
 
 @lru_cache(maxsize=16)
-def _kernel(cells: int) -> _Kernel:
-    """What it takes to add up the first `cells` cells of a distribution, given its damped transform."""
+def _grid(cells: int) -> Grid:
     size = 2 << (cells - 1).bit_length()
     angles = np.arange(size // 2 + 1) * (2 * math.pi / size)
     exponents = DAMPING / size + 1j * angles
     weights = np.expm1(exponents * cells) / np.expm1(exponents) * (2 / size)
     weights[[0, -1]] /= 2
-    return _Kernel(np.exp(np.arange(size) * (-DAMPING / size)), weights, np.log(np.abs(weights)), angles)
+    damping = np.exp(np.arange(size) * (-DAMPING / size))
+    return Grid(damping, weights, np.log(np.abs(weights)), angles ** np.arange(3)[:, None] * (2 / size))
 
 
-def lattice_spectrum(steps: NDArray[np.int64], cells: int) -> Spectrum:
-    """For gaps that are whole numbers of cells. Nothing is smoothed, so a sum that equals T has reached it."""
-    kernel = _kernel(cells)
-    shares = np.bincount(np.minimum(steps, cells), minlength=cells + 1)[:cells] / len(steps)
-    transform = rfft(shares * kernel.damping[:cells], len(kernel.damping))
-    return Spectrum(transform, kernel.weights, kernel.log_weights)
+def lattice_spectrum(steps: Gaps, cells: int) -> Spectrum:
+    """For gaps of whole cells. Nothing is smoothed, so a sum that equals T has reached it."""
+    grid = _grid(cells)
+    counts = np.bincount(steps[steps < cells], minlength=len(grid.damping))
+    return _spectrum(grid, counts / len(steps))
 
 
-def smooth_spectrum(gaps: NDArray[np.int64], horizon: int, cells: int) -> Spectrum:
-    """For any gaps. Each is shared among its three nearest cells so as to keep its mean and its square.
+def smooth_spectrum(gaps: Gaps, horizon: int, cells: int) -> Spectrum:
+    """For any gaps. Each is shared among three cells, so as to keep its mean and its mean square.
 
     Sharing between two would add variance with every draw, and need a far finer grid.
     """
-    kernel = _kernel(cells)
-    size = len(kernel.damping)
+    grid = _grid(cells)
+    size = len(grid.damping)
     positions = np.minimum(gaps * ((cells - 0.5) / horizon), size - 3)
     first = (positions - 0.5).astype(np.intp)
     offsets = positions - first
     third = offsets * (offsets - 1) * 0.5
-    second = offsets - 2 * third
-    shares = np.bincount(
-        np.concatenate((first, first + 1, first + 2)),
-        np.concatenate((1 - second - third, second, third)),
-        size,
-    )
-    return Spectrum(rfft(shares * kernel.damping) / len(gaps), kernel.weights, kernel.log_weights)
+    second = offsets - third - third
+    counts = np.bincount(first, 1 - second - third, size)
+    counts[1:] += np.bincount(first, second, size - 1)
+    counts[2:] += np.bincount(first, third, size - 2)
+    return _spectrum(grid, counts * (1 / len(gaps)))
 
 
-def grid_error(spectrum: Spectrum, draws: float) -> tuple[float, float]:
-    """Estimates for a smooth spectrum: its error in a probability, and the most that one cell can hold."""
-    angles = _kernel(len(spectrum.transform) - 1).angles[1:]
-    moduli = np.abs(spectrum.transform)
-    left = np.exp(np.log(moduli[1:] / moduli[0] + 1e-300) * draws)
-    distortion = np.minimum(angles * (0.04 + 0.03 * draws * angles), 1 / angles)
-    return float(left @ distortion) / len(angles), (float(left.sum()) + 0.5) / len(angles)
+def _spectrum(grid: Grid, shares: Floats) -> Spectrum:
+    transform = rfft(shares * grid.damping)
+    return Spectrum(grid, transform, np.log(np.abs(transform) + 1e-300))
 
 
-def survival_from(spectrum: Spectrum, first: int, length: int, tolerance: float) -> Floats:
-    """P(S_n < T) for n below `length`, taken as 1 below `first` and as 0 once it is within `tolerance` of it.
+def smoothing_error(spectrum: Spectrum, draws: float, cells_per_unit: float) -> float:
+    """About how far a smooth grid moves a probability, from the frequencies that outlast `draws` draws.
 
-    The higher the power, the fewer frequencies still matter, so the powers come in ever longer blocks.
+    There are three causes. A sum that equals T counts as half, the step at T is blurred over a cell, and
+    every draw distorts the third moment a little. The factors are the leading terms of Taylor series.
     """
-    survival = np.zeros(length)
-    survival[:first] = 1
-    transform, weights, log_weights = spectrum
-    logs = np.log(np.abs(transform) + 1e-300)
-    last_power = (math.log(tolerance) - log_weights) / logs
-    while first < length and survival[first - 1] > tolerance:
-        kept = (last_power > first).nonzero()[0]
-        if not len(kept):
-            break
-        count = min(length - first, max(MIN_BLOCK, BLOCK_TERMS // len(kept), first))
-        survival[first : first + count] = _power_sums(transform[kept], weights[kept], first, count)
-        first += count
+    left = np.exp((spectrum.logs - spectrum.logs[0]) * draws)
+    peak, slope, curvature = (spectrum.grid.angle_moments @ left).tolist()
+    return float(peak * cells_per_unit / 2 + slope / 24 + curvature * draws / 32)
+
+
+def survival_from(spectrum: Spectrum, tolerance: float, limit: int) -> Floats:
+    """P(S_n < T) from n = 0 until it is within `tolerance` of 0, or for `limit` values if they are fewer."""
+    grid, transform, logs = spectrum
+    last_powers = (math.log(tolerance) - grid.log_weights) / logs
+    length = min(limit, int(last_powers[0]) + 2)
+    survival = _power_sums(transform[:FIRST_BAND], grid.weights[:FIRST_BAND], length)
+    for start in range(FIRST_BAND, len(transform), BAND):
+        band = slice(start, start + BAND)
+        count = min(length, int(last_powers[band].max()) + 2)
+        survival[:count] += _power_sums(transform[band], grid.weights[band], count)
     return survival
 
 
-def _power_sums(bases: Complexes, weights: Complexes, first: int, count: int) -> Floats:
-    """Re sum(weights * bases**n) for `count` powers from `first`: a matrix product of large and small steps."""
+def _power_sums(bases: Complexes, weights: Complexes, count: int) -> Floats:
+    """Re sum(weights * bases**n) for n below `count`, as one matrix product of large and small steps."""
     width = 1 << (count.bit_length() // 2)
-    small, stride = _geometric(1, bases, width)
-    large, _ = _geometric(weights * _power(bases, first), stride, -(-count // width))
-    sums: Floats = large.view(np.float64) @ small.conj().view(np.float64).T
+    small, stride = _geometric(weights.conj(), bases.conj(), width)
+    large, _ = _geometric(1, stride.conj(), -(-count // width))
+    # With one side conjugated, the real dot product of the (re, im) pairs is the product's real part.
+    sums: Floats = large.view(np.float64) @ small.view(np.float64).T
     return sums.ravel()[:count]
-
-
-def _power(bases: Complexes, exponent: int) -> Complexes:
-    return bases**exponent
 
 
 def _geometric(start: Complexes | int, ratio: Complexes, rows: int) -> tuple[Complexes, Complexes]:

@@ -1,50 +1,169 @@
-"""The distribution of N*, the number of gaps drawn with replacement until their sum first reaches T."""
+"""The distribution of N*, the number of gaps drawn with replacement until their sum first reaches T.
+
+N* > n exactly when S_n, the sum of n gaps, is below T. A coarse grid gives that for a real night, and is
+refined until its error is small. No small grid will do for evenly spaced events, or for a tight burst in a
+long night. There the draws of the gaps that are to blame are counted apart from the rest.
+"""
 
 import math
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.special import bdtr, gammaln, ndtr
 
 from sleepbounds.stats.convolution import (
-    MAX_GRID_ERROR,
-    MIN_CELLS,
     Floats,
-    grid_error,
+    Gaps,
+    Spectrum,
     lattice_spectrum,
     smooth_spectrum,
+    smoothing_error,
     survival_from,
 )
 
-Gaps = NDArray[np.int64]
-MAX_CELLS = 1 << 17
+MIN_CELLS, SMALL_CELLS, MAX_CELLS = 1 << 8, 1 << 13, 1 << 18
+MAX_SMOOTHING_ERROR = 0.002
+# With more different lengths of gap than this, a tie with T that no grid shows is too rare to matter.
+FEW_LENGTHS = 6
+MAX_COUNTING_WORK = 3e7
+MAX_LONG_GAPS_APART = 3
+# Lyapunov's ratio. The error of the Edgeworth series is of the order of its square.
+MAX_ABNORMALITY = 0.05
 
 
-def survival(gaps: Gaps, horizon: int) -> Floats:
-    """P(N* > n) for n from 0 to where it vanishes."""
-    tolerance = 1e-4 / len(gaps)
-    first, length = _likely_draws(gaps, horizon, tolerance)
+class _Question(NamedTuple):
+    """P(S_n < horizon) for n below `limit`. An answer may stop where the rest is within `tolerance` of 0."""
+
+    gaps: Gaps
+    horizon: int
+    limit: int
+    tolerance: float
+
+
+def survival(gaps: Gaps) -> Floats:
+    """P(N* > n), from n = 0 to where it vanishes, with T the sum of the gaps."""
+    # The slowest tail is the wait for one huge gap, exp(-n / N). There, at a confidence of 0.999, one count
+    # holds 0.0005 / N and must still be told from the next.
+    question = _Question(gaps, int(gaps.sum()), limit=25 * len(gaps), tolerance=1e-4 / len(gaps))
+    return _answer(question, len(gaps), MAX_LONG_GAPS_APART)
+
+
+def _answer(question: _Question, draws: float, may_set_apart: int) -> Floats:
+    """By the cheapest way that is accurate. `draws` is about how many it takes to reach the horizon."""
+    gaps, horizon, limit, tolerance = question
     unit = int(np.gcd.reduce(gaps))
-    exact_cells = -(-horizon // unit)
-    cells = max(MIN_CELLS, 2 << len(gaps).bit_length())
-    while exact_cells > cells:
-        spectrum = smooth_spectrum(gaps, horizon, cells)
-        error, fullest_cell = grid_error(spectrum, len(gaps))
-        if error + fullest_cell * cells / exact_cells < MAX_GRID_ERROR or cells >= MAX_CELLS:
-            break
+    if horizon > unit * SMALL_CELLS and (lengths := _lengths_to_count_out(question)) is not None:
+        return _count_out(question, lengths)
+    cells = max(MIN_CELLS, 1 << len(gaps).bit_length())
+    spectrum, good = _refine(question, unit, draws, cells, SMALL_CELLS)
+    if not good:
+        if (series := _edgeworth(question, unit, draws)) is not None:
+            return series
+        if may_set_apart and (length := _dominant_length(gaps, horizon)):
+            return _set_apart(question, length, partial(_answer_for_rest, may_set_apart=may_set_apart - 1))
+        spectrum, _ = _refine(question, unit, draws, 2 * max(cells, SMALL_CELLS), MAX_CELLS)
+    return survival_from(spectrum, tolerance, limit)
+
+
+def _answer_for_rest(question: _Question, may_set_apart: int) -> Floats:
+    gaps, horizon, limit, tolerance = question
+    mean = float(np.minimum(gaps, horizon).mean())
+    # Bernstein's inequality: without the long gaps, a burst may have no chance of filling the time.
+    margin = -2 * math.log(tolerance) * float(gaps.max())
+    if limit * mean + math.sqrt(margin * limit * mean) + margin < horizon:
+        return np.ones(limit)
+    return _answer(question, min(limit, horizon / mean), may_set_apart)
+
+
+def _refine(
+    question: _Question, unit: int, draws: float, cells: int, max_cells: int
+) -> tuple[Spectrum, bool]:
+    """The coarsest grid that is good enough, or else the finest allowed; and whether it is good enough."""
+    exact_cells = -(-question.horizon // unit)
+    while cells < exact_cells:
+        spectrum = smooth_spectrum(question.gaps, question.horizon, cells)
+        good = smoothing_error(spectrum, draws, cells / exact_cells) < MAX_SMOOTHING_ERROR
+        if good or cells >= max_cells:
+            return spectrum, good
         cells *= 2
-    else:
-        spectrum = lattice_spectrum(gaps // unit, exact_cells)
-    return survival_from(spectrum, first, length, tolerance)
+    return lattice_spectrum(question.gaps // unit, exact_cells), True
 
 
-def _likely_draws(gaps: Gaps, horizon: int, tolerance: float) -> tuple[int, int]:
-    """A range outside which N* falls with a probability under `tolerance`."""
-    scaled = gaps / horizon
-    mean, square, longest = (
-        float(scaled.sum()) / len(gaps),
-        float(scaled @ scaled) / len(gaps),
-        int(gaps.max()),
-    )
-    exponent = -math.log(tolerance)
-    reach = 1 + exponent * square / mean
-    return -(-horizon // longest), math.ceil((reach + math.sqrt(reach * reach - 1)) / mean) + 1
+def _dominant_length(gaps: Gaps, horizon: int) -> int | None:
+    """A length that fits into the horizon only a few times, and whose gaps fill over a quarter of it."""
+    lengths, counts = np.unique(gaps, return_counts=True)
+    filled = np.where(lengths > horizon / 16, lengths * counts, 0)
+    return int(lengths[filled.argmax()]) if filled.max() > horizon / 4 else None
+
+
+def _edgeworth(question: _Question, unit: int, draws: float) -> Floats | None:
+    """The normal distribution with a term for skew, for very many gaps of which none stands out."""
+    gaps, horizon, limit, _ = question
+    mean, deviation = float(gaps.mean()), float(gaps.std())
+    standard = (gaps - mean) / deviation
+    if np.mean(np.abs(standard) ** 3) > MAX_ABNORMALITY * math.sqrt(draws):
+        return None
+    counts = np.arange(1, min(limit, 2 * math.ceil(horizon / mean)))
+    roots = np.sqrt(counts)
+    z = ((-(-horizon // unit) - 0.5) * unit - counts * mean) / (deviation * roots)
+    skew_term = np.mean(standard**3) / (6 * roots) * (z * z - 1) * np.exp(-z * z / 2) / math.sqrt(2 * math.pi)
+    return np.append(1, ndtr(z) - skew_term)
+
+
+def _lengths_to_count_out(question: _Question) -> list[int] | None:
+    """All but two of the gaps' lengths, longest first. None if there are many, or it is too much work."""
+    gaps, horizon, _, _ = question
+    if len(set(gaps[: FEW_LENGTHS + 2].tolist())) > FEW_LENGTHS:
+        return None
+    lengths, counts = np.unique(gaps, return_counts=True)
+    if len(lengths) > FEW_LENGTHS:
+        return None
+    # A run that misses the longest gap can go on for this many times as many draws as there are gaps.
+    stretch = min(25, horizon / max(1, int(gaps.sum() - lengths[-1])))
+    likely = counts * stretch
+    branches = np.minimum(likely + 4 * np.sqrt(likely) + 4, horizon // np.maximum(lengths, 1) + 1)
+    apart = np.argsort(branches, kind="stable")[:-2]
+    if branches[apart].prod() * (3000 + stretch * len(gaps)) > MAX_COUNTING_WORK:
+        return None
+    return sorted(lengths[apart].tolist(), reverse=True)
+
+
+def _count_out(question: _Question, lengths: list[int]) -> Floats:
+    """With no grid: `lengths` are set apart in turn, and the draws of the last two are binomial."""
+    if lengths:
+        return _set_apart(question, lengths[0], partial(_count_out, lengths=lengths[1:]))
+    gaps, horizon, limit, _ = question
+    short, long = int(gaps.min()), int(gaps.max())
+    draws = np.arange(min(limit, -(-horizon // short)) if short else limit)
+    if long == short:
+        return np.ones(len(draws))
+    most_long = np.minimum((horizon - 1 - draws * short) // (long - short), draws)
+    below: Floats = bdtr(most_long, draws, np.count_nonzero(gaps == long) / len(gaps))
+    return below
+
+
+def _set_apart(question: _Question, length: int, answer: Callable[[_Question], Floats]) -> Floats:
+    """The sum, over how often a gap of this length is drawn, of the answer for the other gaps."""
+    gaps, horizon, limit, tolerance = question
+    rest = gaps[gaps != length]
+    share = 1 - len(rest) / len(gaps)
+    total, used = np.zeros(limit), 1
+    for drawn in range(min(limit, -(-horizon // length)) if length else limit):
+        below = answer(_Question(rest, horizon - drawn * length, limit - drawn, tolerance))
+        below *= _binomial_run(drawn, len(below), share)
+        end = drawn + len(below)
+        total[drawn:end] += below
+        used = max(used, end)
+        if drawn > share * end and below.max() < tolerance:
+            break
+    return total[:used]
+
+
+def _binomial_run(successes: int, count: int, share: float) -> Floats:
+    """The probability of exactly `successes` in that many draws, in one more, and so on: `count` values."""
+    failures = np.arange(count)
+    ways = gammaln(failures + successes + 1) - gammaln(failures + 1) - math.lgamma(successes + 1)
+    run: Floats = np.exp(ways + successes * math.log(share) + failures * math.log1p(-share))
+    return run
