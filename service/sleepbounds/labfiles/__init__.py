@@ -1,1 +1,22 @@
-"""The files that sleep labs export, read into drafts of a study."""
+"""The files that sleep labs export, read into drafts of a study.
+
+A format's reader only yields labelled spans of time (`export`). One step (`interpret`) then puts them on
+one clock and looks their labels up in one table (`labels`).
+"""
+
+from sleepbounds.labfiles.details import DateOrder, Details, Stamp, apply_details
+from sleepbounds.labfiles.formats import Sibling, draft_lab_file, is_second_half
+from sleepbounds.labfiles.labels import UNKNOWN_LABEL, Labels, parse_labels
+
+__all__ = [
+    "UNKNOWN_LABEL",
+    "DateOrder",
+    "Details",
+    "Labels",
+    "Sibling",
+    "Stamp",
+    "apply_details",
+    "draft_lab_file",
+    "is_second_half",
+    "parse_labels",
+]

@@ -1,6 +1,6 @@
 """What a lab's file does not say, and whoever hands it in can."""
 
-from datetime import date, datetime, time, tzinfo
+from datetime import date, datetime, time, timezone, tzinfo
 from enum import StrEnum
 
 from msgspec import Struct
@@ -103,6 +103,9 @@ def _describe(recording: RecordingDraft, details: Details) -> None:
         recording.started = details.start
     if recording.started and recording.started.tzinfo is None:
         recording.started = recording.started.replace(tzinfo=details.time_zone)
+    if recording.started and (offset := recording.started.utcoffset()) is not None:
+        # Under a fixed offset, seconds added to the start are seconds that passed, even over a clock change.
+        recording.started = recording.started.replace(tzinfo=timezone(offset))
     if details.recording_hours is not None:
         recording.end_s = details.recording_hours * 3600
     recording.hypopnea_rule = details.hypopnea_rule or recording.hypopnea_rule

@@ -43,7 +43,7 @@ def parse_number(text: str, decimal_mark: str | None = None) -> float:
 
 def decimal_marks(texts: Iterable[str]) -> set[str]:
     """The decimal marks that these cells show beyond doubt."""
-    marks = set()
+    marks: set[str] = set()
     for text in texts:
         text = _SPACES.sub("", text)
         if _ONE_GROUP.fullmatch(text):

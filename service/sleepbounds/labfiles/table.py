@@ -1,6 +1,6 @@
 """The one reader of delimited text, as people and their spreadsheets save it.
 
-    table = Table(data, {"events": ["count"], "hours": ["sleep (h)"], "note": []}, required=["events", "hours"])
+    table = Table(data, {"events": ["count"], "hours": ["sleep (h)"], "note": []}, required=["events"])
     for row in table:
         row.line, row.integer("events"), row.number("hours"), row.get("note")
 
@@ -37,11 +37,14 @@ class _Header(NamedTuple):
     line: int
     cells: list[str]
     found: list[tuple[str, int]]
-    """Each wanted column that it has, with its position."""
+    """Each wanted column that it has, with its position, in the order in which the names were listed."""
 
 
 class Table:
-    """Rows are read as they are asked for, and may be gone through more than once."""
+    """Rows are read as they are asked for, and may be gone through more than once.
+
+    Two headings for one column are refused, unless `ranked` lets the name listed first win.
+    """
 
     def __init__(
         self,
@@ -49,6 +52,8 @@ class Table:
         columns: Mapping[str, Iterable[str]],
         required: Collection[str],
         date_order: DateOrder | None = None,
+        *,
+        ranked: bool = False,
     ) -> None:
         self._text = decode(data)
         self._stated_order = date_order
@@ -56,7 +61,10 @@ class Table:
         self._decimal_mark_of: dict[str, str | None] = {}
         self.positions: dict[str, int] = {}
         for column, position in header.found:
-            if (first := self.positions.setdefault(column, position)) != position:
+            first = self.positions.setdefault(column, position)
+            if first != position and (
+                not ranked or fold(header.cells[first]) == fold(header.cells[position])
+            ):
                 both = f"{quoted(header.cells[first])} and {quoted(header.cells[position])}"
                 raise MalformedError(f"{both} both name the column {column}; keep one", f"line {header.line}")
 
@@ -139,6 +147,7 @@ class Table:
     def _find_header(self, columns: Mapping[str, Iterable[str]], required: Collection[str]) -> _Header:
         """The first row to name all required columns, under whichever separator makes one do so."""
         column_of = {fold(name): column for column, names in columns.items() for name in (column, *names)}
+        rank = {name: number for number, name in enumerate(column_of)}
         stated = _SEPARATOR_LINE.match(self._text)
         top = list(islice(io.StringIO(self._text, newline=""), _MOST_ROWS_ABOVE_HEADER))
         candidates = []
@@ -147,8 +156,9 @@ class Table:
                 _, cells = next(self._records(delimiter, text[:100_000]))
                 while cells and not cells[-1]:
                     cells.pop()
-                names = (column_of.get(fold(cell[:_LONGEST_HEADING])) for cell in cells)
-                found = [(column, position) for position, column in enumerate(names) if column]
+                names = [fold(cell[:_LONGEST_HEADING]) for cell in cells]
+                known = sorted((rank[name], at) for at, name in enumerate(names) if name in rank)
+                found = [(column_of[names[at]], at) for _, at in known]
                 candidates.append(_Header(delimiter, line, cells, found))
 
         def missing(header: _Header) -> list[str]:
@@ -161,7 +171,8 @@ class Table:
             wanted = ", ".join(required or columns)
             raise MalformedError(f"no header was found: a row at the top must name the columns {wanted}")
         if missing(best):
-            cause = f"the header has no column {', '.join(missing(best))}; it has {quoted(', '.join(best.cells), 200)}"
+            has = quoted(", ".join(best.cells), 200)
+            cause = f"the header has no column {', '.join(missing(best))}; it has {has}"
             raise MalformedError(cause, f"line {best.line}")
         return best
 
@@ -183,8 +194,9 @@ class Row:
         text = self.text(column)
         return None if text.lower() in _BLANKS else text
 
-    def number(self, column: str) -> float:
-        text = self.text(column)
+    def number(self, column: str, unit: str = "") -> float:
+        """`unit` may follow the number in the cell, as in `4 %`."""
+        text = self.text(column).removesuffix(unit).rstrip()
         try:
             try:
                 return parse_number(text)
@@ -195,8 +207,8 @@ class Row:
         except ValueError as error:
             raise self.fault(column, str(error)) from None
 
-    def optional_number(self, column: str) -> float | None:
-        return None if self.get(column) is None else self.number(column)
+    def optional_number(self, column: str, unit: str = "") -> float | None:
+        return None if self.get(column) is None else self.number(column, unit)
 
     def integer(self, column: str) -> int:
         number = self.number(column)

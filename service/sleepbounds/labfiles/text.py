@@ -8,7 +8,8 @@ from sleepbounds.errors import MalformedError
 # The first of these that can decode a file is its encoding. UTF-16 is tried only after its byte-order mark.
 # The library's own ranking is statistical, and takes some short UTF-8 files for Windows-1252.
 _ENCODINGS = ["utf_16", "ascii", "utf_8", "cp1252"]
-_NOT_SIGNIFICANT = re.compile(r"[^\w?%]|_")
+# A question mark and a minus sign are kept: "Hypopnea?" is no hypopnea, and stage -1 is not stage 1.
+_NOT_SIGNIFICANT = re.compile(r"[^\w?-]|_|(?<=\w)-|-(?!\d)")
 
 
 def decode(data: bytes) -> str:

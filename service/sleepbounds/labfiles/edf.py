@@ -1,0 +1,75 @@
+"""EDF+ annotations (Kemp and Olivan 2003). Signals are never loaded, so a mapped file may be of any size."""
+
+from contextlib import suppress
+from datetime import date, datetime
+from typing import TYPE_CHECKING
+
+from sleepbounds.errors import InputError, MalformedError, TooLargeError
+from sleepbounds.labfiles.details import patient_named
+from sleepbounds.labfiles.export import Export, Span
+from sleepbounds.study.limits import MAX_BYTES
+
+if TYPE_CHECKING:
+    from edfio import Edf
+
+_HEADER_BYTES = 256
+_SAMPLE_BYTES = 2
+# The standard's date for "not known".
+_PLACEHOLDER_DATE = date(1985, 1, 1)
+
+
+def read_edf(data: bytes | memoryview, stem: str) -> Export:
+    try:
+        import edfio
+    except ImportError:
+        raise InputError("reading EDF+ needs an extra: pip install 'sleepbounds[edf]'") from None
+    _check_layout(data)
+    try:
+        edf = edfio.read_edf(data, header_encoding="latin-1")
+        annotations = edf.annotations
+        length_s = edf.duration if edf.signals and edf.reserved.startswith("EDF+C") else None
+    except (ValueError, ArithmeticError, IndexError):
+        raise MalformedError(
+            "its header or its annotations are damaged, or their text is not UTF-8"
+        ) from None
+
+    def locate(place: int) -> str:
+        return f"annotation at {annotations[place].onset:g} s" if place >= 0 else ""
+
+    export = Export(locate, study_id=stem, length_s=length_s)
+    _read_identification(edf, export)
+    for place, (onset_s, duration_s, text) in enumerate(annotations):
+        if label := text.partition("@@")[0].strip():
+            export.add(Span(label, onset_s, duration_s, place))
+    return export
+
+
+def _check_layout(data: bytes | memoryview) -> None:
+    """edfio reads what there is of a file that was cut short, and half a night would pass for a whole."""
+    try:
+        records, signals = int(bytes(data[236:244])), int(bytes(data[252:256]))
+        fields = bytes(data[_HEADER_BYTES : _HEADER_BYTES * (1 + max(signals, 0))])
+        samples = [int(fields[216 * signals + 8 * n :][:8]) for n in range(signals)]
+    except ValueError:
+        raise MalformedError("this is not an EDF file, or its header was cut short") from None
+    expected = _HEADER_BYTES * (1 + signals) + _SAMPLE_BYTES * records * sum(samples)
+    if len(data) != expected or min(samples, default=0) < 1:
+        cause = f"the file has {len(data):,} bytes, and its header promises {expected:,}"
+        raise MalformedError(f"{cause}; it was cut short, or never finished")
+    annotated = sum(size for n, size in enumerate(samples) if fields.startswith(b"EDF Annotations", 16 * n))
+    if not annotated:
+        raise MalformedError("this EDF file has signals only; export the scoring as EDF+ annotations")
+    if _SAMPLE_BYTES * records * annotated > MAX_BYTES:
+        raise TooLargeError(f"its annotations take more than {MAX_BYTES // 2**20} MiB")
+
+
+def _read_identification(edf: "Edf", export: Export) -> None:
+    """Any of these may be `X`, for not known, or be free text as in plain EDF."""
+    with suppress(ValueError, IndexError, OverflowError):
+        if edf.recording.startdate != _PLACEHOLDER_DATE:
+            export.started = datetime.combine(edf.recording.startdate, edf.starttime)
+    with suppress(ValueError, IndexError):
+        export.birth_date = edf.patient.birthdate
+    with suppress(ValueError, IndexError):
+        if edf.patient.code != "X" and edf.patient.sex in ("F", "M", "X"):
+            export.patient = patient_named(f"|{edf.patient.code}")

@@ -1,0 +1,83 @@
+"""Telling a lab file's format from its name and content. Each reader is imported when it is needed."""
+
+import re
+from collections.abc import Callable, Collection
+from pathlib import PurePath
+from typing import TYPE_CHECKING
+
+from sleepbounds.errors import MalformedError
+from sleepbounds.labfiles.details import Details
+from sleepbounds.labfiles.labels import Labels
+from sleepbounds.study import Draft
+
+if TYPE_CHECKING:
+    from sleepbounds.labfiles.export import Export
+
+Sibling = Callable[[str], bytes | None]
+"""Fetches another file of the same folder or upload by its name."""
+
+_UCD_NAME = re.compile(r"(.*)_(stage|respevt)(\.txt)", re.IGNORECASE)
+_EDF_START = re.compile(rb"0 {7}[^\r\n]{160}\d\d\D\d\d\D")
+_BEFORE_XML = b"\xef\xbb\xbf\xff\xfe\x00 \t\r\n"
+_OTHER_KINDS = {
+    b"PK\x03\x04": "a ZIP archive or an Excel workbook; unpack it, or save the sheet as CSV",
+    b"\xd0\xcf\x11\xe0": "an Excel or Word document; save the sheet as CSV",
+    b"%PDF": "a PDF; export the scored events and stages, not the report",
+    b"\x1f\x8b": "a gzip archive; unpack it",
+}
+
+
+def draft_lab_file(
+    data: bytes | memoryview, name: str, details: Details, labels: Labels, sibling: Sibling
+) -> Draft:
+    """Read a lab's export, with `details` applied. A memoryview of a mapped file spares loading an EDF."""
+    from sleepbounds.labfiles.interpret import interpret
+
+    return interpret(_read(data, PurePath(name), details, sibling), details, labels)
+
+
+def is_second_half(name: str, names: Collection[str]) -> bool:
+    """Whether this is the stage file of a pair whose event file is among `names`, and so read with it."""
+    pair = _ucd_pair(name)
+    return pair is not None and name == pair[0] and pair[1] in names
+
+
+def _ucd_pair(name: str) -> tuple[str, str] | None:
+    if not (found := _UCD_NAME.fullmatch(name)):
+        return None
+    stage, events = ("STAGE", "RESPEVT") if found[2].isupper() else ("stage", "respevt")
+    return f"{found[1]}_{stage}{found[3]}", f"{found[1]}_{events}{found[3]}"
+
+
+def _read(data: bytes | memoryview, path: PurePath, details: Details, sibling: Sibling) -> "Export":
+    head, suffix = bytes(data[:1024]), path.suffix.lower()
+    for signature, kind in _OTHER_KINDS.items():
+        if head.startswith(signature):
+            raise MalformedError(f"this is {kind}")
+    if suffix == ".edf" or _EDF_START.match(head):
+        from sleepbounds.labfiles.edf import read_edf
+
+        return read_edf(data, path.stem)
+    content = bytes(data)
+    if pair := _ucd_pair(path.name):
+        from sleepbounds.labfiles.ucd import read_ucd
+
+        stem = path.name.rpartition("_")[0]
+        return read_ucd(
+            stem, pair, details, lambda n: content if n.lower() == path.name.lower() else sibling(n)
+        )
+    if suffix in (".xml", ".rml") or head.lstrip(_BEFORE_XML).startswith(b"<"):
+        return _read_xml(content, path.stem, details)
+    from sleepbounds.labfiles.delimited import read_delimited
+
+    return read_delimited(content, path.stem, details)
+
+
+def _read_xml(data: bytes, stem: str, details: Details) -> "Export":
+    from sleepbounds.labfiles.alice import read_alice
+    from sleepbounds.labfiles.compumedics import read_nsrr, read_profusion
+    from sleepbounds.labfiles.xmltree import parse_xml
+
+    readers = {"PatientStudy": read_alice, "PSGAnnotation": read_nsrr, "CMPStudyConfig": read_profusion}
+    root = parse_xml(data, readers)
+    return readers[root.tag](root, stem, details)

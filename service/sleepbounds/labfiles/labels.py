@@ -1,0 +1,66 @@
+"""The one table of what labels mean, which a site can extend."""
+
+from functools import cache
+
+from msgspec import Struct
+
+from sleepbounds.errors import MalformedError, SettingsError
+from sleepbounds.labfiles.text import fold
+from sleepbounds.study import EventKind, Mark, NeverCounted, Position, Stage
+
+Meaning = Mark | NeverCounted
+
+UNKNOWN_LABEL = "unknown label, not counted"
+"""The reason under which the ledger lists one."""
+
+_MEANINGS: tuple[Meaning, ...] = (*EventKind, *Stage, *Position, *NeverCounted)
+_BY_CODE = {fold(meaning): meaning for meaning in _MEANINGS}
+
+
+class Labels(Struct, frozen=True):
+    site: dict[str, Meaning] = {}
+    """By folded label. These go before the packaged ones."""
+
+    def meaning(self, label: str) -> Meaning | None:
+        """In NSRR's `general name|the lab's name`, either half will do, but a stage's number will not."""
+        halves = [half for half in reversed(label.split("|")) if not half.strip().isdigit()]
+        names = [fold(name) for name in (label, *halves)]
+        return next(
+            (table[name] for table in (self.site, _packaged()) for name in names if name in table), None
+        )
+
+
+def parse_labels(site_file: bytes | None) -> Labels:
+    """The packaged labels, with those of a site's CSV file of the columns `label` and `code`."""
+    if site_file is None:
+        return Labels()
+    try:
+        return Labels(_site_labels(site_file))
+    except MalformedError as error:
+        raise SettingsError(error.cause, error.place) from None
+
+
+def _site_labels(data: bytes) -> dict[str, Meaning]:
+    from sleepbounds.labfiles.table import Table
+
+    site: dict[str, Meaning] = {}
+    for row in Table(data, {"label": [], "code": ["meaning", "means", "kind"]}, required=["label", "code"]):
+        name, meaning = fold(row.text("label")), _BY_CODE.get(fold(row.text("code")))
+        if not name:
+            raise row.fault("label", "has no letter or digit")
+        if meaning is None:
+            raise row.fault("code", f"is no code; the codes are {', '.join(_MEANINGS)}")
+        if site.setdefault(name, meaning) is not meaning:
+            raise row.fault("label", f"was already mapped to {site[name]}")
+    return site
+
+
+@cache
+def _packaged() -> dict[str, Meaning]:
+    import tomllib
+    from importlib.resources import files
+
+    table = tomllib.loads(files(__package__).joinpath("labels.toml").read_text("utf-8"))
+    return _BY_CODE | {
+        fold(label): _BY_CODE[fold(code)] for code, labels in table.items() for label in labels
+    }
