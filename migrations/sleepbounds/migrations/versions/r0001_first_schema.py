@@ -1,0 +1,179 @@
+"""The first schema."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+INSTANT = sa.DateTime(timezone=True)
+RECORD_NUMBER = sa.BigInteger().with_variant(sa.Integer, "sqlite")
+
+# The append-only tables, each with all of its unique keys.
+APPEND_ONLY = {
+    "contents": [["digest"]],
+    "records": [["number"]],
+    "public_keys": [["id"]],
+    "analyses": [["record_number"], ["id"], ["study_id", "revision"]],
+    "findings": [["record_number", "name"]],
+}
+
+
+def upgrade() -> None:
+    _create_sealed_tables()
+    _create_search_tables()
+    _create_studies()
+    _create_jobs()
+    _create_tokens()
+    if op.get_bind().dialect.name == "sqlite":
+        _guard_sqlite()
+    else:
+        _guard_postgresql()
+
+
+def _create_partial_index(name: str, table: str, column: str, where: str, unique: bool = False) -> None:
+    clause = sa.text(where)
+    op.create_index(name, table, [column], unique=unique, sqlite_where=clause, postgresql_where=clause)
+
+
+def _create_sealed_tables() -> None:
+    op.create_table(
+        "contents",
+        sa.Column("digest", sa.Text, primary_key=True),
+        sa.Column("deflated", sa.LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "records",
+        sa.Column("number", RECORD_NUMBER, primary_key=True, autoincrement=False),
+        sa.Column("digest", sa.Text, nullable=False),
+        sa.Column("signature", sa.LargeBinary, nullable=False),
+        sa.Column("deflated", sa.LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "public_keys",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("public_key", sa.LargeBinary, nullable=False),
+        sa.Column("added_at", INSTANT, nullable=False),
+    )
+
+
+def _create_search_tables() -> None:
+    op.create_table(
+        "analyses",
+        sa.Column("record_number", RECORD_NUMBER, sa.ForeignKey("records.number"), primary_key=True),
+        sa.Column("id", sa.Text, nullable=False),
+        sa.Column("study_id", sa.Text, nullable=False),
+        sa.Column("revision", sa.Integer, nullable=False),
+        sa.Column("issued", INSTANT),
+        sa.Column("patient", sa.Text, nullable=False),
+        sa.Column("identifier_system", sa.Text),
+        sa.Column("identifier_value", sa.Text),
+        sa.Column("study_start", INSTANT),
+        sa.Column("study_end", INSTANT),
+        sa.Column("recorded_at", INSTANT, nullable=False),
+        sa.Column("status", sa.Text, nullable=False),
+        sa.UniqueConstraint("id", name="analyses_by_id"),
+        sa.UniqueConstraint("study_id", "revision", name="analyses_by_study"),
+        sa.Index("analyses_by_patient", "patient", "record_number"),
+        sa.Index("analyses_by_identifier", "identifier_value"),
+        sa.Index("analyses_by_start", "study_start"),
+    )
+    op.create_table(
+        "findings",
+        sa.Column("record_number", RECORD_NUMBER, primary_key=True),
+        sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("code", sa.Text, nullable=False),
+        sa.Column("rule", sa.Text),
+        sa.Column("standard", sa.Text),
+        sa.Column("inclusive", sa.Text),
+        sa.Column("exclusive", sa.Text),
+        sa.Column("uncertain", sa.Boolean),
+        sa.Column("robust", sa.Boolean),
+        sqlite_with_rowid=False,
+    )
+
+
+def _create_studies() -> None:
+    op.create_table(
+        "studies",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("key", sa.Text, nullable=False),
+        sa.Column("patient", sa.Text, nullable=False),
+        sa.Column("current_record", RECORD_NUMBER),
+        sa.Column("retired_at", INSTANT),
+        sa.Index("studies_by_current_record", "current_record"),
+    )
+    _create_partial_index("studies_live", "studies", "key", "retired_at IS NULL", unique=True)
+
+
+def _create_jobs() -> None:
+    op.create_table(
+        "jobs",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("study_id", sa.Text, sa.ForeignKey("studies.id"), nullable=False),
+        sa.Column("revision", sa.Integer, nullable=False),
+        sa.Column("replaces", sa.Text),
+        sa.Column("study_digest", sa.Text, nullable=False),
+        sa.Column("fingerprint", sa.Text, nullable=False),
+        sa.Column("issued", INSTANT),
+        sa.Column("preliminary", sa.Boolean, nullable=False),
+        sa.Column("caller", sa.Text, nullable=False),
+        sa.Column("received_at", INSTANT, nullable=False),
+        sa.Column("media_type", sa.Text, nullable=False),
+        sa.Column("submission", sa.Text, nullable=False),
+        sa.Column("fetched", sa.Text),
+        sa.Column("basis", sa.Text, nullable=False),
+        sa.Column("options", sa.Text, nullable=False),
+        sa.Column("deliver", sa.Boolean, nullable=False),
+        sa.Column("state", sa.Text, nullable=False),
+        sa.Column("attempts", sa.Integer, nullable=False),
+        sa.Column("lease", sa.Text),
+        sa.Column("due_at", INSTANT),
+        sa.Column("ended_at", INSTANT),
+        sa.Column("failure", sa.Text),
+        sa.UniqueConstraint("study_id", "revision", name="jobs_by_study"),
+    )
+    _create_partial_index("jobs_unfinished", "jobs", "due_at", "due_at IS NOT NULL")
+
+
+def _create_tokens() -> None:
+    op.create_table(
+        "tokens",
+        sa.Column("digest", sa.Text, primary_key=True),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("scopes", sa.Text, nullable=False),
+        sa.Column("created_at", INSTANT, nullable=False),
+        sa.Column("revoked_at", INSTANT),
+    )
+    _create_partial_index("tokens_live", "tokens", "name", "revoked_at IS NULL", unique=True)
+
+
+def _guard_sqlite() -> None:
+    for table, keys in APPEND_ONLY.items():
+        refuse = f"BEGIN SELECT RAISE(ABORT, '{table} is append-only'); END"
+        op.execute(f"CREATE TRIGGER {table}_no_update BEFORE UPDATE ON {table} {refuse}")
+        op.execute(f"CREATE TRIGGER {table}_no_delete BEFORE DELETE ON {table} {refuse}")
+        # REPLACE removes the row in its way without firing a delete trigger.
+        if table in ("contents", "public_keys"):
+            keys = [*keys, ["rowid"]]
+        clash = " OR ".join(
+            f"EXISTS (SELECT 1 FROM {table} WHERE {' AND '.join(f'{name} = NEW.{name}' for name in key)})"
+            for key in keys
+        )
+        op.execute(f"CREATE TRIGGER {table}_no_replace BEFORE INSERT ON {table} WHEN {clash} {refuse}")
+
+
+def _guard_postgresql() -> None:
+    op.execute(
+        """CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$
+        BEGIN
+            RAISE integrity_constraint_violation USING MESSAGE = TG_TABLE_NAME || ' is append-only';
+        END $$"""
+    )
+    for table in APPEND_ONLY:
+        op.execute(
+            f"CREATE TRIGGER {table}_append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON {table} "
+            "FOR EACH STATEMENT EXECUTE FUNCTION refuse_change()"
+        )
+        # Otherwise a session could skip the trigger by calling itself a replica.
+        op.execute(f"ALTER TABLE {table} ENABLE ALWAYS TRIGGER {table}_append_only")

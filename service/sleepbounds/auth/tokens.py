@@ -1,0 +1,43 @@
+"""API tokens. Only a token's digest is stored, so the database cannot give one away."""
+
+import hashlib
+import re
+import secrets
+from enum import StrEnum
+from typing import NamedTuple
+
+from sleepbounds.errors import InputError, quoted
+
+
+class Scope(StrEnum):
+    SUBMIT = "submit"
+    READ = "read"
+    AUDIT = "audit"
+    WITHDRAW = "withdraw"
+
+
+DEFAULT_SCOPES = frozenset({Scope.SUBMIT, Scope.READ})
+
+
+class Caller(NamedTuple):
+    name: str
+    scopes: frozenset[Scope]
+
+
+def new_token() -> str:
+    # The prefix lets secret scanners recognise a token, and keeps it from looking like an option.
+    return "slb_" + secrets.token_urlsafe(32)
+
+
+def token_digest(token: str) -> str:
+    """A fast hash is enough: a token has 256 random bits, so there is nothing to guess."""
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+def check_name(name: str) -> None:
+    """A name goes into logs, sealed records and results, so it is kept plain."""
+    if not re.fullmatch(r"\w([\w .@-]{0,62}\w)?", name):
+        raise InputError(
+            f"{quoted(name)} cannot name a token: use up to 64 letters and digits, "
+            "with spaces and . _ @ - between them"
+        )

@@ -1,0 +1,68 @@
+"""Bytes kept once each, under their SHA-256: submissions, fetched facts and the parts of a basis."""
+
+import zlib
+from collections.abc import Mapping
+from typing import NamedTuple, Self
+
+import msgspec
+from sqlalchemy import Connection, LargeBinary, bindparam, exists, insert, select
+
+from sleepbounds.audit import digest_of
+from sleepbounds.store.schema import contents
+
+_DIGEST = bindparam("digest", type_=contents.c.digest.type)
+_READ = select(contents.c.deflated).where(contents.c.digest == _DIGEST)
+_ADD = insert(contents).from_select(
+    ["digest", "deflated"],
+    select(_DIGEST, bindparam("deflated", type_=LargeBinary)).where(
+        ~exists().where(contents.c.digest == _DIGEST)
+    ),
+)
+
+
+def deflate(content: bytes) -> bytes:
+    """The fastest level already shrinks FHIR about tenfold."""
+    return zlib.compress(content, level=1)
+
+
+class Content(NamedTuple):
+    """Bytes made ready to store, which is work to do before a lock is taken."""
+
+    digest: str
+    deflated: bytes
+
+    @classmethod
+    def of(cls, content: bytes) -> Self:
+        return cls(digest_of(content), deflate(content))
+
+
+class PackedBasis(NamedTuple):
+    manifest: Content
+    """JSON that gives the digest of each part by name. Its own digest stands for the whole."""
+    parts: list[Content]
+
+    @classmethod
+    def of(cls, parts: Mapping[str, bytes]) -> Self:
+        packed = {name: Content.of(part) for name, part in parts.items()}
+        manifest = msgspec.json.encode({name: part.digest for name, part in packed.items()})
+        return cls(Content.of(manifest), list(packed.values()))
+
+
+def add(connection: Connection, content: Content) -> bool:
+    """Store it, and say whether it was new. The caller holds `Lock.INTAKE`."""
+    added = connection.execute(_ADD, content._asdict(), execution_options={"preserve_rowcount": True})
+    return added.rowcount == 1
+
+
+def add_basis(connection: Connection, basis: PackedBasis) -> None:
+    if add(connection, basis.manifest):
+        for part in basis.parts:
+            add(connection, part)
+
+
+def read(connection: Connection, digest: str) -> bytes:
+    return zlib.decompress(connection.execute(_READ, {"digest": digest}).scalar_one())
+
+
+def read_manifest(connection: Connection, digest: str) -> dict[str, str]:
+    return msgspec.json.decode(read(connection, digest), type=dict[str, str])

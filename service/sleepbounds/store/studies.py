@@ -1,0 +1,46 @@
+"""Studies: who holds an identifier, and which revision is current."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import Connection, bindparam, insert, select, update
+
+from sleepbounds.audit import current_of
+from sleepbounds.store.schema import analyses, studies
+
+
+class LiveStudy(NamedTuple):
+    id: str
+    key: str
+    patient: str
+
+
+_LIVE = select(*studies.c[LiveStudy._fields]).where(
+    studies.c.key == bindparam("key"), studies.c.retired_at.is_(None)
+)
+_SEALED_REVISIONS = select(analyses.c.record_number, analyses.c.revision, analyses.c.issued).where(
+    analyses.c.study_id == bindparam("study_id")
+)
+_ADD = insert(studies)
+_CHANGE = update(studies).where(studies.c.id == bindparam("study_id"))
+
+
+def find_live(connection: Connection, key: str) -> LiveStudy | None:
+    row = connection.execute(_LIVE, {"key": key}).first()
+    return LiveStudy(*row) if row else None
+
+
+def add(connection: Connection, study: LiveStudy) -> None:
+    connection.execute(_ADD, study._asdict())
+
+
+def retire(connection: Connection, study_id: str, now: datetime) -> None:
+    """Free the study's key. The caller holds `Lock.INTAKE`."""
+    connection.execute(_CHANGE, {"study_id": study_id, "retired_at": now})
+
+
+def move_current(connection: Connection, study_id: str) -> int:
+    """Point the study at its current record, and give its number. The caller holds `Lock.CHAIN`."""
+    current = current_of(connection.execute(_SEALED_REVISIONS, {"study_id": study_id}))
+    connection.execute(_CHANGE, {"study_id": study_id, "current_record": current.record_number})
+    return int(current.record_number)
