@@ -1,6 +1,8 @@
 """What a panel of scorers says together: its votes, its majority and each member's reliability.
 
-`codes` has a row for each scorer, in name order, and a column for each epoch. An unscored epoch is no vote.
+`codes` has a row for each scorer, in name order, and a column for each epoch. An unscored epoch is no vote,
+and a vague one (`nrem`, `asleep`) backs every stage that it allows.
+
 The definitions are those of Guillot et al. 2020 (doi:10.1109/TNSRE.2020.3011181), but for one departure:
 a tie always goes to one of the tied stages, even if the most reliable scorer voted for another.
 """
@@ -35,9 +37,10 @@ def soft_agreement(codes: Codes, lengths: Floats | None = None) -> Floats:
     others = own.sum(axis=0) - own
     most = others.max(axis=2)
     weight = ((codes != NO_VOTE) & (most > 0)) * (1.0 if lengths is None else lengths)
-    agreed = ((others * own).sum(axis=2) / np.maximum(most, 1) * weight).sum(axis=1)
+    agreed = ((others * own).max(axis=2) / np.maximum(most, 1) * weight).sum(axis=1)
     total = weight.sum(axis=1)
-    return np.divide(agreed, total, out=np.full(len(codes), np.nan), where=total > 0)
+    reliability: Floats = agreed / np.where(total > 0, total, np.nan)
+    return reliability
 
 
 def majority_vote(codes: Codes, reliability: Floats | None = None) -> Codes:
@@ -46,8 +49,12 @@ def majority_vote(codes: Codes, reliability: Floats | None = None) -> Codes:
         reliability = soft_agreement(codes)
     # Rounded, so that name order settles equal reliability and the last bit of a sum does not.
     ranked = codes[np.argsort(-reliability.round(12), kind="stable")]
-    backing = (one_hot(ranked) * count_votes(codes)).sum(axis=2)
-    return ranked[backing.argmax(axis=0), np.arange(codes.shape[1])]
+    own = one_hot(ranked)
+    backing = (own * own.sum(axis=0)).max(axis=2)
+    vagueness = own.sum(axis=2) / 10  # under one vote: it only prefers the more exact of two winners
+    winner = (backing - vagueness).argmax(axis=0)
+    vote: Codes = ranked[winner, np.arange(codes.shape[1])]
+    return vote
 
 
 def consensus_stages(timelines: Sequence[Timeline]) -> Timeline:
@@ -59,7 +66,7 @@ def consensus_stages(timelines: Sequence[Timeline]) -> Timeline:
     runs = np.array([runs_at(one, edges_ms[:-1]) for one in timelines])
     codes = np.array([codes_at(one, edges_ms[:-1]) for one in timelines])
     vote = majority_vote(codes, soft_agreement(codes, np.diff(edges_ms).astype(float)))
-    marked = (runs >= 0).any(axis=0)
+    marked = runs.max(axis=0) >= 0
 
     # A run ends where the vote changes, or where every scorer ends one.
     changes = np.diff(np.where(marked, vote, -1), prepend=-2) != 0

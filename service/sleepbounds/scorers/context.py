@@ -17,7 +17,7 @@ INPUTS = len(STAGES) + 2 * (len(STAGES) * len(BAND_EDGES) + 1 + len(CHANGE_REACH
 
 
 def context(codes: Codes) -> NDArray[np.float32]:
-    """`INPUTS` numbers from 0 to 1 for each epoch of a hypnogram that has no unscored epoch.
+    """`INPUTS` numbers from 0 to 1 for each epoch of a hypnogram that has no unscored or vague epoch.
 
     Every input levels off, so a very long night or run looks like the longest ones in training.
     """

@@ -6,7 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sleepbounds.scorers.context import context
-from sleepbounds.scorers.epochs import EPOCH_MS, NO_VOTE, Codes, Floats, epoch_codes, epoch_edges_ms
+from sleepbounds.scorers.epochs import (
+    EPOCH_MS,
+    N2,
+    NO_VOTE,
+    Codes,
+    Floats,
+    epoch_codes,
+    epoch_edges_ms,
+    is_vague,
+    one_hot,
+)
 from sleepbounds.scorers.model import Network, StagingModel
 from sleepbounds.study import Timeline
 
@@ -32,7 +42,7 @@ def predict(model: StagingModel, codes: Codes) -> Floats:
     scored = np.flatnonzero(codes != NO_VOTE)
     if not len(scored):
         return np.tile(usual, (len(codes), 1))
-    density = _run(model.networks, context(codes[scored]))
+    density = _predict_scored(model.networks, codes[scored], usual)
     epochs = np.arange(len(codes))
     nearest = np.searchsorted((scored[:-1] + scored[1:]) / 2, epochs)
     weight = 0.5 ** (np.abs(epochs - scored[nearest])[:, None] / HALF_LIFE_EPOCHS)
@@ -40,12 +50,18 @@ def predict(model: StagingModel, codes: Codes) -> Floats:
     return blended
 
 
-def _run(networks: Sequence[Network], inputs: NDArray[np.float32]) -> Floats:
-    density: Floats = np.mean([_run_one(network, inputs) for network in networks], axis=0)
+def _predict_scored(networks: Sequence[Network], codes: Codes, usual: Floats) -> Floats:
+    vague = is_vague(codes)
+    inputs = context(np.where(vague, N2, codes))
+    density: Floats = np.mean([_run(network, inputs) for network in networks], axis=0)
+    # N2 only stood in for vague sleep: the stages that it allows divide their share as they usually do.
+    allowed = one_hot(codes[vague])
+    share = (density[vague] * allowed).sum(axis=1) / (allowed @ usual)
+    density[vague] = np.where(allowed, share[:, None] * usual, density[vague])
     return density
 
 
-def _run_one(network: Network, inputs: NDArray[np.float32]) -> Floats:
+def _run(network: Network, inputs: NDArray[np.float32]) -> Floats:
     units = network.units
     hidden = inputs @ np.array([unit.inputs for unit in units]).T + [unit.bias for unit in units]
     scores = np.maximum(hidden, 0) @ np.array([unit.outputs for unit in units]) + network.biases

@@ -4,28 +4,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sleepbounds.study import Stage, Timeline
+from sleepbounds.study.values import Mask
 from sleepbounds.study.vocabulary import MARKS, NUMBER_OF
 
 Codes = NDArray[np.intp]
-"""Stages as their places in `STAGES`, or `NO_VOTE`."""
+"""Stages as their places in `STAGES`; or `NO_VOTE`; or the vague `SOME_NREM` and `SOME_SLEEP`."""
 Floats = NDArray[np.float64]
 
 STAGES = (Stage.WAKE, Stage.N1, Stage.N2, Stage.N3, Stage.REM)
 """The order of the columns of every hypnodensity."""
 STAGE_NAMES = ("W", "N1", "N2", "N3", "R")
-WAKE, N1, N2, N3, REM, NO_VOTE = range(6)
+WAKE, N1, N2, N3, REM, NO_VOTE, SOME_NREM, SOME_SLEEP = range(8)
 EPOCH_MS = 30_000
 
-MARK_OF_CODE = np.array([NUMBER_OF[stage] for stage in (*STAGES, Stage.UNSCORED)], np.intp)
+MARK_OF_CODE = np.array([NUMBER_OF[s] for s in (*STAGES, Stage.UNSCORED, Stage.NREM, Stage.ASLEEP)], np.intp)
 CODE_OF_MARK = np.full(len(MARKS), NO_VOTE, np.intp)
 CODE_OF_MARK[MARK_OF_CODE] = np.arange(len(MARK_OF_CODE))
 
-_ONE_HOT = np.eye(NO_VOTE + 1, len(STAGES))
+_ONE_HOT = np.eye(len(MARK_OF_CODE), len(STAGES))
+_ONE_HOT[SOME_NREM, [N1, N2, N3]] = _ONE_HOT[SOME_SLEEP, [N1, N2, N3, REM]] = 1
 
 
 def one_hot(codes: Codes) -> Floats:
-    """Adds a last axis of five stages, which is all zeros where there is no vote."""
+    """Adds a last axis of five stages: all zeros for no vote, and a one for each that a vague code allows."""
     return _ONE_HOT[codes]
+
+
+def is_vague(codes: Codes) -> Mask:
+    return codes > NO_VOTE
 
 
 def runs_at(stages: Timeline, times_ms: NDArray[np.int64]) -> NDArray[np.intp]:

@@ -23,7 +23,6 @@ class Margin(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     n1: Factor = 0.0
     rem: Factor = 0.0
     wake: Factor = 0.0
-    early_sleep: Factor = 0.0
 
 
 class Margins(Struct, frozen=True, forbid_unknown_fields=True):

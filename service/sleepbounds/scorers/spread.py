@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sleepbounds.scorers.epochs import CODE_OF_MARK, N1, NO_VOTE, REM, WAKE
+from sleepbounds.scorers.epochs import CODE_OF_MARK, N1, NO_VOTE, REM, SOME_NREM, SOME_SLEEP, WAKE
 from sleepbounds.scorers.model import Margin, Margins, StagingModel
 from sleepbounds.stats import MS_PER_HOUR, Interval
 from sleepbounds.study import Timeline
@@ -15,7 +15,8 @@ from sleepbounds.study import Timeline
 # Wake counts only this far, since hours out of bed are not time that another scorer might call sleep.
 INNER_WAKE_MS = 2 * MS_PER_HOUR
 OUTER_WAKE_MS = MS_PER_HOUR
-EARLY_SLEEP_MS = 5 * 60_000
+# Where a sender does not tell the stages apart, this much of that sleep is taken to be N1.
+VAGUE_N1_SHARE = 0.1
 
 
 class StagingSpread(NamedTuple):
@@ -26,7 +27,7 @@ class StagingSpread(NamedTuple):
 
 
 class Totals(NamedTuple):
-    """Hours of one hypnogram. A `Margin` has a factor for each but `staged`."""
+    """Hours of one hypnogram. A `Margin` has factors for `sleep`, `n1`, `rem` and `wake`."""
 
     staged: float
     sleep: float
@@ -34,8 +35,8 @@ class Totals(NamedTuple):
     rem: float
     wake: float
     """At most 2 h of each awakening, and 1 h each before the first sleep and after the last."""
-    early_sleep: float
-    """The first 5 minutes of each stretch of sleep."""
+    maybe_rem: float
+    """Sleep of no stated stage."""
 
 
 def staging_spread(model: StagingModel, stages: Timeline) -> StagingSpread:
@@ -49,7 +50,7 @@ def totals_of(stages: Timeline) -> Totals:
     codes, lengths_ms = codes[staged], (stages.end_ms - stages.start_ms)[staged]
     if not len(codes):
         return Totals(0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
-    stage_ms = np.bincount(codes, lengths_ms, NO_VOTE).tolist()
+    stage_ms = np.bincount(codes, lengths_ms, SOME_SLEEP + 1).tolist()
 
     # Stretches are numbered so that wake has the even numbers and sleep the odd ones.
     asleep = codes != WAKE
@@ -63,17 +64,18 @@ def totals_of(stages: Timeline) -> Totals:
     return Totals(
         staged=sum(stage_ms) / MS_PER_HOUR,
         sleep=sum(stage_ms[N1:]) / MS_PER_HOUR,
-        n1=stage_ms[N1] / MS_PER_HOUR,
+        n1=(stage_ms[N1] + VAGUE_N1_SHARE * (stage_ms[SOME_NREM] + stage_ms[SOME_SLEEP])) / MS_PER_HOUR,
         rem=stage_ms[REM] / MS_PER_HOUR,
         wake=float(wake_ms.sum()) / MS_PER_HOUR,
-        early_sleep=float(np.minimum(stretch_ms[1::2], EARLY_SLEEP_MS).sum()) / MS_PER_HOUR,
+        maybe_rem=stage_ms[SOME_SLEEP] / MS_PER_HOUR,
     )
 
 
 def spread_of(margins: Margins, totals: Totals) -> StagingSpread:
     sleep = _around(totals.sleep, margins.less_sleep, margins.more_sleep, totals)
     rem = _around(totals.rem, margins.less_rem, margins.more_rem, totals)
-    return StagingSpread(sleep, Interval(min(rem.lower, sleep.lower), min(rem.upper, sleep.upper)))
+    most_rem = min(rem.upper + totals.maybe_rem, sleep.upper)
+    return StagingSpread(sleep, Interval(min(rem.lower, sleep.lower), most_rem))
 
 
 def _around(own: float, less: Margin, more: Margin, totals: Totals) -> Interval:
@@ -86,5 +88,4 @@ def _hours(margin: Margin, totals: Totals) -> float:
         + margin.n1 * totals.n1
         + margin.rem * totals.rem
         + margin.wake * totals.wake
-        + margin.early_sleep * totals.early_sleep
     )
