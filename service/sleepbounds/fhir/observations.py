@@ -138,7 +138,9 @@ class ObservationReader:
             day, moment = times.effective(one, place)
             self._draft.dated(day)
             value = values.number(one, dimension, place)
-            self._draft.summaries.append(Summary(of, value, at, moment.timestamp() if moment else None, scorer))
+            self._draft.summaries.append(
+                Summary(of, value, at, moment.timestamp() if moment else None, scorer)
+            )
 
     def _scorer(self, entry: int, observation: Observation) -> str | None:
         if not observation.performer:

@@ -10,8 +10,8 @@ from sleepbounds.study.conditions import from_icd_10, from_snomed
 from sleepbounds.study.terms import SNOMED
 
 _ICD_10 = ("http://hl7.org/fhir/sid/icd-10", "urn:oid:2.16.840.1.113883.6.90")
-_CLINICAL = "http://terminology.hl7.org/CodeSystem/condition-clinical"
-_VERIFICATION = "http://terminology.hl7.org/CodeSystem/condition-ver-status"
+CLINICAL_STATUS = "http://terminology.hl7.org/CodeSystem/condition-clinical"
+VERIFICATION_STATUS = "http://terminology.hl7.org/CodeSystem/condition-ver-status"
 _ONGOING = {"active", "recurrence", "relapse"}
 _OVER = {"inactive", "remission", "resolved"}
 _SUSPECTED = {"unconfirmed", "provisional", "differential"}
@@ -26,7 +26,7 @@ def read_problem(condition: structs.Condition, codes: CodeMap, place: str) -> Pr
     diagnosis = _diagnosis(condition.code, codes, f"{place}.code") if condition.code else None
     if diagnosis and _verification(condition, place) in _SUSPECTED:
         diagnosis = Diagnosis(possible=diagnosis.certain | diagnosis.possible)
-    status = _status(condition.clinical_status, _CLINICAL, _ONGOING | _OVER, f"{place}.clinicalStatus")
+    status = _status(condition.clinical_status, CLINICAL_STATUS, _ONGOING | _OVER, f"{place}.clinicalStatus")
     onset = condition.onset_date_time or (condition.onset_period and condition.onset_period.start)
     began = _first_day(onset or condition.recorded_date, place)
     ended = None if status in _ONGOING else _first_day(condition.abatement_date_time, place)
@@ -39,7 +39,7 @@ def _first_day(text: str | None, place: str) -> date | None:
 
 def _verification(condition: structs.Condition, place: str) -> str | None:
     allowed = {"confirmed"} | _SUSPECTED | _VOID
-    return _status(condition.verification_status, _VERIFICATION, allowed, f"{place}.verificationStatus")
+    return _status(condition.verification_status, VERIFICATION_STATUS, allowed, f"{place}.verificationStatus")
 
 
 def _status(concept: structs.Concept | None, system: str, allowed: set[str], place: str) -> str | None:

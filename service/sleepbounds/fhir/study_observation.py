@@ -78,5 +78,9 @@ def _read_component(
             draft.problem_list_complete = complete and draft.problem_list_complete is not False
         case Term.SCORED:
             recording.scored.add(values.coded(component, EventKind, codes, place))
+        case Term.DATE_UNKNOWN if values.flag(component, place):
+            recording.started = draft.day = None
+        case Term.ZONE_UNKNOWN if values.flag(component, place) and recording.started:
+            recording.started = recording.started.replace(tzinfo=None)
         case _:
             draft.skip("component of the study", "not one that is read")

@@ -108,6 +108,6 @@ def _count_mismatches(part: Part) -> list[str]:
             ]
             if count not in timed:
                 notes.append(
-                    f"The count of {kind} is {count}, but {timed[0]} were timed in sleep; only those are used."
+                    f"The count of {kind} is {count}, but {timed[0]} were timed in sleep, and those count."
                 )
     return notes

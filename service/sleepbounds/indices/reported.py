@@ -9,13 +9,14 @@ from sleepbounds.study.vocabulary import FAMILY_OF_INDEX, KINDS_OF, NON_SUPINE, 
 
 _STAGES_OF = {Index.AHI_REM: (Stage.REM,), Index.AHI_NREM: NREM}
 _POSITIONS_OF = {Index.AHI_SUPINE: (Position.SUPINE,), Index.AHI_NONSUPINE: NON_SUPINE}
+_OF_BREATHING = (Index.RDI, *(index for index in Index if FAMILY_OF_INDEX[index] is Family.BREATHING))
 _NO_RULE = Doubt("the AHI with 4% hypopneas, or the rule that the reported AHI was scored by")
-_NO_TYPES = Doubt("how many of the events were central")
+_NO_TYPES = Doubt("the number of central events")
 
 
 def add_reported(part: Part, tally: Tally) -> None:
     """Fill in the rates that have no events of their own. The others are compared, in the ledger."""
-    has_events = {family: _has_events(part, family) for family in Family}
+    has_events = {family: part.scoring.has(KINDS_OF[family]) for family in Family}
     if not has_events[Family.BREATHING] and any(index in part.scoring.reported for index in _OF_BREATHING):
         # Only `scored` was sent, and beside a reported index that does not mean that none was found.
         for rate in (*_OF_BREATHING, *RuleRate):
@@ -32,14 +33,6 @@ def add_reported(part: Part, tally: Tally) -> None:
             tally.reported[index] = rate
     if not has_events[Family.BREATHING] and (total := _as_scored(part, tally)):
         _bracket_the_rest(total, part, tally)
-
-
-_OF_BREATHING = (Index.RDI, *(index for index in Index if FAMILY_OF_INDEX[index] is Family.BREATHING))
-
-
-def _has_events(part: Part, family: Family) -> bool:
-    kinds, scoring = KINDS_OF[family], part.scoring
-    return bool(scoring.events.among(kinds).any()) or any(kind in scoring.counts for kind in kinds)
 
 
 def _clock_ms(index: Index, part: Part) -> float:

@@ -1,4 +1,4 @@
-"""Sorting events into the sets that indices count. Where a rule or type is not stated, an event may belong."""
+"""The sets of events that indices count. An event whose rule or type is not stated only may belong."""
 
 from typing import NamedTuple
 
@@ -10,8 +10,8 @@ from sleepbounds.study import Events, HypopneaRule
 from sleepbounds.study.values import Mask
 from sleepbounds.study.vocabulary import APNEAS, HYPOPNEAS
 
-_NO_DEPTH = "the desaturation of the hypopneas ({} without one), or the rule that they were scored by"
-_NO_TYPE = "whether events were central or obstructive ({} have no type)"
+_NO_DEPTH = "the hypopnea rule, or each hypopnea's desaturation (lacking for {})"
+_NO_TYPE = "each event's type, central or obstructive (lacking for {})"
 
 
 class EventSet(NamedTuple):
@@ -26,7 +26,7 @@ class EventSet(NamedTuple):
         mine, others = (possibly & ~self.surely).any(), (possibly & ~other.surely).any()
         missing = self.missing if mine else other.missing
         if mine and others:
-            missing = "the type and the desaturation of events ({} lack one or both)"
+            missing = "each event's type and desaturation (lacking for {})"
         return EventSet(self.surely & other.surely, possibly, missing)
 
     def plus(self, events: Mask) -> "EventSet":

@@ -57,7 +57,7 @@ def draft_night(text: bytes | str) -> Draft:
     def locate(place: int) -> str:
         return f"events[{place}]" if 0 <= place < len(events) else "stages"
 
-    scored = set() if night.events is None else {EventKind.APNEA}
+    scored = set() if night.events is None else {EventKind.APNEA, EventKind.HYPOPNEA}
     draft = Draft(locate, [RecordingDraft(place=-1, start_s=0, scored=scored)])
     draft.identifier = None if night.id is None else Identifier("", str(night.id))
     epochs = 0

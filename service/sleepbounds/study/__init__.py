@@ -5,7 +5,6 @@ from sleepbounds.study.conditions import Condition, Diagnosis
 from sleepbounds.study.digest import study_digest
 from sleepbounds.study.draft import (
     TOTAL_SLEEP_TIME,
-    DateRange,
     Draft,
     Problem,
     RecordingDraft,
@@ -14,6 +13,7 @@ from sleepbounds.study.draft import (
 )
 from sleepbounds.study.suspect_labels import names_breathing_or_stage
 from sleepbounds.study.values import (
+    DateRange,
     Events,
     Facts,
     Identifier,

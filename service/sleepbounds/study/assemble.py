@@ -7,13 +7,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from sleepbounds.errors import UnsoundError
-from sleepbounds.study.draft import TOTAL_SLEEP_TIME, DateRange, Draft, Summary
+from sleepbounds.study.draft import TOTAL_SLEEP_TIME, Draft, Summary
 from sleepbounds.study.facts import facts_as_of
 from sleepbounds.study.frames import Frame, frame_recordings
 from sleepbounds.study.marks import Contradiction, MarkTable, tabulate, to_events, to_timeline
 from sleepbounds.study.performers import Work, split_by_scorer
 from sleepbounds.study.soundness import check_recording, check_study
-from sleepbounds.study.values import Recording, Scoring, Skipped, Study, Timeline
+from sleepbounds.study.values import DateRange, Recording, Scoring, Skipped, Study, Timeline
 from sleepbounds.study.vocabulary import (
     FAMILY_OF,
     KINDS_OF,
@@ -94,11 +94,12 @@ def _scoring(work: Work, frame: Frame, draft: Draft) -> Scoring:
         stages=_stages(marks.take(marks.among(_STAGES)), frame, draft),
         positions=_positions(marks.take(marks.among(_POSITIONS)), frame, draft),
         events=events,
-        scored=frozenset(work.looked_for | {FAMILY_OF[kind] for kind in (*timed, *counts)}),
+        scored=frozenset(FAMILY_OF[kind] for kind in (*work.declared, *timed, *counts)),
         counts=counts,
         reported={index: figures[index] for index in Index if index in figures},
         total_sleep_ms=round(figures[TOTAL_SLEEP_TIME] * 1000) if TOTAL_SLEEP_TIME in figures else None,
         duplicates=duplicates,
+        declared=work.declared,
     )
 
 

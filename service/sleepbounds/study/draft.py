@@ -8,18 +8,11 @@ from datetime import date, datetime, tzinfo
 from typing import Literal, NamedTuple
 
 from sleepbounds.study.conditions import Diagnosis
-from sleepbounds.study.values import AROUSAL_NOT_STATED, Identifier, Link, Patient
+from sleepbounds.study.values import AROUSAL_NOT_STATED, DateRange, Identifier, Link, Patient
 from sleepbounds.study.vocabulary import NUMBER_OF, EventKind, HypopneaRule, Index, Mark, StudyType
 
 TOTAL_SLEEP_TIME: Literal["total-sleep-time"] = "total-sleep-time"
 Figure = EventKind | Index | Literal["total-sleep-time"]
-
-
-class DateRange(NamedTuple):
-    """The days that a date can mean: a year or a month alone means all of its days."""
-
-    first: date
-    last: date
 
 
 @dataclass(slots=True)

@@ -4,9 +4,9 @@ from datetime import date
 
 from sleepbounds.errors import UnsoundError
 from sleepbounds.study.conditions import Condition
-from sleepbounds.study.draft import DateRange, Draft, Score
+from sleepbounds.study.draft import Draft, Score
 from sleepbounds.study.limits import MAX_BODY_MASS_INDEX, MAX_EPWORTH
-from sleepbounds.study.values import Facts
+from sleepbounds.study.values import DateRange, Facts
 
 _AFTER_THE_STUDY = "dated after the study"
 
@@ -38,6 +38,7 @@ def facts_as_of(draft: Draft, days: DateRange | None) -> Facts:
             (resolved if over else current).update(problem.diagnosis.certain)
             doubtful |= problem.diagnosis.possible
     return Facts(
+        birth=draft.birth,
         age=_age(draft, first_day),
         epworth=None if epworth is None else int(epworth),
         body_mass_index=_latest(draft.body_mass_index, last_day, "body mass index", draft),

@@ -37,13 +37,13 @@ class Work(NamedTuple):
     scorer: str | None
     marks: MarkTable
     summaries: list[Summary]
-    looked_for: set[Family]
+    declared: frozenset[EventKind]
 
 
 def split_by_scorer(frame: Frame, draft: Draft) -> list[Work]:
     """One scoring for each scorer of a task that was done twice; all else is common to them."""
-    declared = [(header.scorer, FAMILY_OF[kind]) for header in frame.headers for kind in header.scored]
-    whole = [Work(None, frame.marks, frame.summaries, {family for _, family in declared})]
+    declared = [(header.scorer, kind) for header in frame.headers for kind in header.scored]
+    whole = [Work(None, frame.marks, frame.summaries, frozenset(kind for _, kind in declared))]
     names = sorted(filter(None, {*draft.marks.scorer, *(summary.scorer for summary in frame.summaries)}))
     if len(names) < 2:
         return whole
@@ -58,7 +58,7 @@ def split_by_scorer(frame: Frame, draft: Draft) -> list[Work]:
     own = frame.marks.among(tuple(mark for task in contested for mark in _MARKS_OF_TASK[task])) & (who >= 0)
     owners = [summary.scorer if _task_of(summary) in contested else None for summary in frame.summaries]
     scorers = {names[number] for number in np.unique(who[own])} | set(filter(None, owners))
-    scorers |= {name for name, family in declared if name and family in contested}
+    scorers |= {name for name, kind in declared if name and FAMILY_OF[kind] in contested}
     if len(scorers) > MAX_SCORERS:
         raise UnsoundError(f"{len(scorers)} scorers; the limit is {MAX_SCORERS}", draft.locate(-1))
     return [
@@ -67,7 +67,7 @@ def split_by_scorer(frame: Frame, draft: Draft) -> list[Work]:
             frame.marks.take(~own | (who == number_of.get(name, len(names)))),
             [s for s, owner in zip(frame.summaries, owners, strict=True) if owner in (None, name)],
             # Someone who only staged did not find zero events, whatever was declared for the study.
-            {family for by, family in declared if by == name or family not in contested},
+            frozenset(kind for by, kind in declared if by == name or FAMILY_OF[kind] not in contested),
         )
         for name in sorted(scorers)
     ]

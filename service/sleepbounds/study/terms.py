@@ -29,6 +29,8 @@ class Term(StrEnum):
     PAP_START = "pap-start"
     PROBLEM_LIST_COMPLETE = "problem-list-complete"
     SCORED = "scored"
+    DATE_UNKNOWN = "date-unknown"
+    ZONE_UNKNOWN = "zone-unknown"
 
 
 class StandardCode(NamedTuple):

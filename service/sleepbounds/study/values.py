@@ -2,6 +2,7 @@
 
 from datetime import date, datetime, timedelta
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -81,6 +82,12 @@ class Scoring(Struct, frozen=True, eq=False):
     total_sleep_ms: float | None
     """As stated by the lab. Stages, where there are any, take precedence."""
     duplicates: dict[EventKind, int]
+    declared: frozenset[EventKind] = frozenset()
+    """The kinds that the sender says were looked for."""
+
+    def has(self, kinds: tuple[EventKind, ...]) -> bool:
+        """Whether any of these was sent, timed or as a count."""
+        return bool(self.events.among(kinds).any()) or not self.counts.keys().isdisjoint(kinds)
 
 
 class Recording(Struct, frozen=True, eq=False):
@@ -130,6 +137,18 @@ class Patient(Struct, frozen=True):
     given_name: str | None = None
 
 
+class DateRange(NamedTuple):
+    """The days that a date can mean: a year or a month alone means all of its days."""
+
+    first: date
+    last: date
+
+    def __str__(self) -> str:
+        """As precise as it is: 1970, 1970-06 or 1970-06-01."""
+        length = 10 if self.first == self.last else 7 if self.first.month == self.last.month else 4
+        return self.first.isoformat()[:length]
+
+
 class Facts(Struct, frozen=True):
     """What is known of the patient as of the study. None means not submitted."""
 
@@ -144,6 +163,7 @@ class Facts(Struct, frozen=True):
     unrecognised_conditions: int = 0
     """Entries on the problem list that could be any condition, so that none is known to be absent."""
     problem_list_complete: bool = False
+    birth: DateRange | None = None
 
     @property
     def is_child(self) -> bool:

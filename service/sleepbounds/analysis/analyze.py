@@ -1,0 +1,121 @@
+"""A study, options and a basis in; an analysis out. Pure: no I/O, no clock, no random numbers."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from sleepbounds.analysis.basis import Basis
+from sleepbounds.analysis.cautions import cautions, ledger_notes
+from sleepbounds.analysis.central import central_share
+from sleepbounds.analysis.conclusion import conclusion_of
+from sleepbounds.analysis.measuring import Measurement
+from sleepbounds.analysis.options import Options
+from sleepbounds.analysis.panel import (
+    allowing_for_scorers,
+    consensus_parts,
+    intervals_across,
+    parts_by_scorer,
+)
+from sleepbounds.analysis.response import Side, response_between
+from sleepbounds.analysis.settling import settling_of
+from sleepbounds.analysis.staging import staging_of
+from sleepbounds.analysis.values import Analysis, NightResult, Panel, ScorerResult
+from sleepbounds.indices import Ledger, Part, count, ledger_of, pool
+from sleepbounds.rules import Decision, Evidence, decide
+from sleepbounds.stats import Method, check_confidence, estimate
+from sleepbounds.study import Index, Study
+
+
+def check(study: Study, options: Options) -> None:
+    """Raise what `analyze` would refuse, so that a door can say so before it accepts the study."""
+    check_confidence(options.confidence)
+    if options.method is Method.POISSON_APPROX:
+        main = pool([count(part) for part in consensus_parts(study).main]).rates.get(Index.AHI)
+        if main:
+            estimate(main.least, method=options.method)
+
+
+def analyze(study: Study, options: Options, basis: Basis) -> Analysis:
+    check(study, options)
+    judge = _Judge(study, options, basis)
+    parts = consensus_parts(study)
+    main = judge.measure(parts.main)
+    evidence, panel = main.evidence(judge.wanted), None
+    if by_scorer := {name: judge.measure(own.main) for name, own in parts_by_scorer(study, parts).items()}:
+        evidence, panel = _with_panel(main, by_scorer, judge)
+    decisions, headline = judge.decide_all(evidence), judge.headline()
+    treated = judge.measure(parts.treated) if parts.treated else None
+    nights = parts.main if len(parts.main) > 1 else ()
+    analysis = Analysis(
+        study=study,
+        options=options,
+        basis=basis,
+        scorings=tuple((part.recording, part.scoring) for part in parts.main),
+        main_index=main.main_index,
+        indices=main.indices,
+        evidence=evidence,
+        decisions=decisions,
+        headline=headline,
+        settling=settling_of(decisions, evidence, options.confidence, basis.constants),
+        ledger=judge.ledger(main, parts.treated),
+        cautions=tuple(cautions(main)),
+        nights=tuple(NightResult(part.recording.start, judge.measure([part]).indices) for part in nights),
+        treated=treated.indices if treated else None,
+        response=response_between(_side(main), _side(treated), options, basis) if treated else None,
+        central=central_share(main),
+        panel=panel,
+        staging=None
+        if panel
+        else staging_of(
+            main, basis.staging_model, evidence, decisions[headline], lambda e: judge.decide(headline, e)
+        ),
+    )
+    return replace(analysis, conclusion=conclusion_of(analysis))
+
+
+def _side(measurement: Measurement) -> Side:
+    return Side(measurement.indices, {part.recording.hypopnea_rule for part in measurement.parts})
+
+
+class _Judge:
+    """Measures and decides under one set of options, by the rules in force on the study's day."""
+
+    def __init__(self, study: Study, options: Options, basis: Basis) -> None:
+        self._study, self._options, self._basis = study, options, basis
+        self._rules = {rule: basis.rules.get(rule, study.day) for rule in options.rules or basis.rules.ids}
+        self.wanted = frozenset(measure for rule in self._rules.values() for measure in rule.measures)
+
+    def measure(self, parts: Sequence[Part]) -> Measurement:
+        return Measurement(parts, self._study.facts, self._options, self._basis.constants)
+
+    def decide(self, rule: str, evidence: Evidence) -> Decision:
+        return decide(self._rules[rule], evidence, self._options.policy, self._study.day)
+
+    def decide_all(self, evidence: Evidence) -> dict[str, Decision]:
+        return {rule: self.decide(rule, evidence) for rule in self._rules}
+
+    def headline(self) -> str:
+        by_age = "osa-child" if self._study.facts.is_child else "osa-adult"
+        wishes = (self._options.headline, self._basis.site.headline_rule, by_age, *self._rules)
+        return next(rule for rule in wishes if rule is not None and rule in self._rules)
+
+    def ledger(self, main: Measurement, treated: Sequence[Part]) -> Ledger:
+        parts = [*main.parts, *(part for part in treated if not part.after_pap)]
+        return ledger_of(self._study, parts, list(ledger_notes(self._study, main)))
+
+
+def _with_panel(
+    main: Measurement, by_scorer: dict[str, Measurement], judge: _Judge
+) -> tuple[Evidence, Panel]:
+    evidence = {name: own.evidence(judge.wanted) for name, own in by_scorer.items()}
+    results = {
+        name: ScorerResult(own.indices, judge.decide_all(evidence[name]), judge.ledger(own, ()))
+        for name, own in by_scorer.items()
+    }
+    # Someone who only staged the night has no verdict to disagree with.
+    voting = [result.decisions for result in results.values() if result.indices] or [{}]
+    disputed = tuple(
+        rule for rule in voting[0] if len({(each[rule].standard, each[rule].verdict) for each in voting}) > 1
+    )
+    panel = Panel(results, intervals_across([main, *by_scorer.values()]), disputed)
+    return allowing_for_scorers(main.evidence(judge.wanted), evidence), panel

@@ -1,0 +1,129 @@
+"""From the parts of a study to its indices, and to the evidence that rules are judged on."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from sleepbounds.analysis.options import Options
+from sleepbounds.analysis.values import IndexResult
+from sleepbounds.indices import UNGRADED, Fraction, Part, count, pool, severity
+from sleepbounds.rules import Evidence, Measured, Reading
+from sleepbounds.stats import (
+    MS_PER_HOUR,
+    Constants,
+    Estimate,
+    Interval,
+    Method,
+    Sample,
+    estimate,
+    proportion_interval,
+    supports_approximation,
+)
+from sleepbounds.study import Facts, Index, Measure, Rate, Share, StudyType
+from sleepbounds.study.vocabulary import ADULT_THRESHOLDS, CHILD_THRESHOLDS
+
+# On a home test every rate is per hour of recording. Rules use them all, but only these have names there.
+_HOME_TEST_INDICES = {Index.REI: Index.AHI, Index.ODI: Index.ODI}
+_SLEEP_INDICES = {index: index for index in Index if index is not Index.REI}
+_CLINICAL_THRESHOLDS = (*CHILD_THRESHOLDS, *ADULT_THRESHOLDS, 65.0)
+
+
+class Measurement:
+    """Estimates are made on demand, and once for each distinct set of events: most nights have few."""
+
+    def __init__(self, parts: Sequence[Part], facts: Facts, options: Options, constants: Constants) -> None:
+        self.parts, self.study_type = parts, parts[0].study_type
+        self.tallies = [count(part) for part in parts]
+        self.pool = pool(self.tallies)
+        self._facts, self._options, self._constants = facts, options, constants
+        self._thresholds = CHILD_THRESHOLDS if facts.is_child else ADULT_THRESHOLDS
+        self._estimates: dict[tuple[object, ...], Estimate] = {}
+
+    @property
+    def main_index(self) -> Index:
+        return Index.REI if self.study_type is StudyType.HOME_TEST else Index.AHI
+
+    @cached_property
+    def hours(self) -> float:
+        """The time of the main index: a night whose breathing was not scored adds none."""
+        main = self.pool.rates.get(Index.AHI)
+        return sum(each.clock_ms for each in (main.least if main else self.parts)) / MS_PER_HOUR
+
+    @cached_property
+    def indices(self) -> dict[Index, IndexResult]:
+        """An index that doubtful events could change is absent."""
+        results = {}
+        named = _HOME_TEST_INDICES if self.study_type is StudyType.HOME_TEST else _SLEEP_INDICES
+        for index, rate in named.items():
+            pooled = self.pool.rates.get(rate)
+            if pooled and pooled.doubt is None:
+                found = self._estimate(rate, pooled.least)
+                graded = (
+                    None if index in UNGRADED else severity(found.lower, found.upper, self._facts.is_child)
+                )
+                results[index] = IndexResult(found, pooled.least, graded)
+        return results
+
+    def evidence(self, wanted: frozenset[Measure]) -> Evidence:
+        measures = {measure: found for measure in wanted if (found := self.measured(measure))}
+        return Evidence(self.study_type, self.hours, self._facts, measures)
+
+    def measured(self, measure: Measure) -> Measured | None:
+        if isinstance(measure, Share):
+            share = self.pool.shares.get(measure)
+            if share is None:
+                return None
+            least = self._share(share.least)
+            return (
+                Measured(least, self._share(share.most), str(share.doubt))
+                if share.doubt
+                else Measured(least, least)
+            )
+        pooled = self.pool.rates.get(
+            Index.AHI if measure is Index.REI and self.main_index is measure else measure
+        )
+        if pooled is None:
+            return None
+        least = reading_of(self._estimate(measure, pooled.least))
+        if pooled.doubt is None:
+            return Measured(least, least)
+        most = reading_of(self._estimate(measure, pooled.most)) if pooled.most else None
+        return Measured(least, most, str(pooled.doubt))
+
+    def _estimate(self, rate: Rate, sample: Sample) -> Estimate:
+        key = tuple((n.events, n.clock_ms, n.onsets_ms is not None and n.onsets_ms.tobytes()) for n in sample)
+        found = self._estimates.get(key)
+        if found is None:
+            options, method = self._options, self._options.method
+            if method is Method.POISSON_APPROX and not supports_approximation(sample):
+                method = Method.POISSON
+            found = estimate(
+                sample, self._thresholds, method, options.confidence, options.sides, self._constants
+            )
+            self._estimates[key] = found
+        reported = self.pool.reported.get(rate)
+        return found if reported is None else _on_the_labs_side(found, reported)
+
+    def _share(self, fraction: Fraction) -> Reading:
+        part, whole = fraction
+        interval = proportion_interval(part, whole, self._options.confidence) if whole else Interval(0.0, 1.0)
+        return Reading(part / whole if whole else 0.0, part, interval, interval)
+
+
+def reading_of(found: Estimate) -> Reading:
+    interval = Interval(found.lower, found.upper)
+    return Reading(found.value, found.events, interval, envelope(interval, found.intervals[Method.CLUSTERED]))
+
+
+def envelope(*intervals: Interval) -> Interval:
+    lowers, uppers = zip(*intervals, strict=True)
+    return Interval(min(lowers), max(uppers))
+
+
+def _on_the_labs_side(found: Estimate, reported: float) -> Estimate:
+    """Rounding to a whole count must not carry the lab's figure over a threshold: 15.0 in 5.75 h stays 15."""
+    low, high = sorted((found.value, reported))
+    if not any(low <= threshold <= high for threshold in _CLINICAL_THRESHOLDS):
+        return found
+    return replace(found, value=reported, lower=min(found.lower, reported), upper=max(found.upper, reported))

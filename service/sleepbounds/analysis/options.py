@@ -1,0 +1,67 @@
+"""What the caller chooses. The names are the same on the command line, in a query string and in Python."""
+
+from collections.abc import Mapping, Sequence
+from enum import StrEnum
+from typing import TypeVar
+
+from msgspec import Struct
+
+from sleepbounds.analysis.basis import Basis
+from sleepbounds.errors import MalformedError, quoted
+from sleepbounds.rules import Policy
+from sleepbounds.stats import Method, Sides, check_confidence
+
+OPTION_NAMES = ("policy", "method", "confidence", "sides", "rule", "headline")
+
+_Choice = TypeVar("_Choice", bound=StrEnum)
+
+
+class Options(Struct, frozen=True):
+    policy: Policy | None = None
+    """None leaves each rule its own."""
+    method: Method = Method.EMPIRICAL
+    confidence: float = 0.95
+    sides: Sides = Sides.BOTH
+    rules: tuple[str, ...] = ()
+    """Empty for all."""
+    headline: str | None = None
+    """The rule that the conclusion speaks of; by default the site's, or else by the patient's age."""
+
+
+def parse_options(given: Mapping[str, Sequence[str]], basis: Basis) -> Options:
+    """Equal choices give equal Options, however they were written. FHIR's own `_parameters` pass."""
+    for name, values in given.items():
+        if name not in OPTION_NAMES and not name.startswith("_"):
+            raise MalformedError(f"unknown option {quoted(name)}; the options are {', '.join(OPTION_NAMES)}")
+        if name != "rule" and len(set(values)) > 1:
+            raise MalformedError("it is given twice, and differs", name)
+    single = {name: values[0] for name, values in given.items() if values}
+    headline = single.get("headline")
+    chosen = {rule for value in given.get("rule", ()) for rule in value.split(",")}
+    for rule in sorted(chosen) + ([] if headline is None else [headline]):
+        basis.rules.get(rule)
+    rules = tuple(rule for rule in basis.rules.ids if rule in chosen or (chosen and rule == headline))
+    return Options(
+        policy=_choice(single, "policy", Policy),
+        method=_choice(single, "method", Method) or Method.EMPIRICAL,
+        confidence=_confidence(single.get("confidence", "0.95")),
+        sides=_choice(single, "sides", Sides) or Sides.BOTH,
+        rules=() if rules == basis.rules.ids else rules,
+        headline=headline,
+    )
+
+
+def _choice(given: Mapping[str, str], name: str, choices: type[_Choice]) -> _Choice | None:
+    try:
+        return choices(given[name]) if name in given else None
+    except ValueError:
+        raise MalformedError(f"{quoted(given[name])} is none of {', '.join(choices)}", name) from None
+
+
+def _confidence(text: str) -> float:
+    try:
+        confidence = float(text)
+    except ValueError:
+        raise MalformedError(f"{quoted(text)} is not a number, such as 0.95", "confidence") from None
+    check_confidence(confidence)
+    return confidence

@@ -1,0 +1,41 @@
+"""How much more sleep would settle a verdict that is not robust."""
+
+import math
+from functools import cache
+
+from sleepbounds.analysis.values import Settling
+from sleepbounds.rules import Decision, Evidence, Reading
+from sleepbounds.stats import Constants, testing_time
+from sleepbounds.study import Measure, Share
+
+
+def settling_of(
+    decisions: dict[str, Decision], evidence: Evidence, confidence: float, constants: Constants
+) -> dict[str, tuple[Settling, ...]]:
+    @cache
+    def settle(measure: Measure, threshold: float) -> Settling:
+        measured = evidence.measures[measure]
+        readings = filter(None, (measured.least, measured.most))
+        reading = min(readings, key=lambda each: abs(each.value - threshold))
+        # The paper's time is for its `estimated` interval. A night's own may be far wider, and then decides.
+        hours = evidence.hours * _factor_to_clear(reading, threshold)
+        if not isinstance(measure, Share) and threshold > 0:
+            hours = max(
+                hours, testing_time(reading.value, threshold, confidence, constants).hours or math.inf
+            )
+        return Settling(
+            measure, threshold, max(hours - evidence.hours, 0.0) if math.isfinite(hours) else None
+        )
+
+    return {
+        rule: tuple(settle(*threshold) for threshold in decision.deciding)
+        for rule, decision in decisions.items()
+        if decision.deciding
+    }
+
+
+def _factor_to_clear(reading: Reading, threshold: float) -> float:
+    """On the square-root scale, the margin of a rate falls with the square root of the time."""
+    bound = reading.cautious.upper if reading.value < threshold else reading.cautious.lower
+    distance = math.sqrt(threshold) - math.sqrt(reading.value)
+    return ((math.sqrt(bound) - math.sqrt(reading.value)) / distance) ** 2 if distance else math.inf

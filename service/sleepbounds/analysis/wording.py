@@ -1,0 +1,139 @@
+"""Figures of a result in words, the same in every format. Plain ASCII, which any HL7 receiver takes."""
+
+import math
+from collections.abc import Collection
+
+from sleepbounds.analysis.values import Analysis, CentralShare, IndexResult, Response, Settling
+from sleepbounds.rules import Decision, Policy, measure_name, show_number
+from sleepbounds.rules.figures import clock_name, counted
+from sleepbounds.stats import Interval, Method
+from sleepbounds.study import MEASURE_NAMES, Index, Share, StudyType
+
+INTENDED_USE = (
+    "For a clinician to review: these intervals cover sampling error, and a verdict says only whether the "
+    "measurable criteria of a rule are met, never that a condition is diagnosed or a treatment covered."
+)
+PRACTICAL_HOURS = 24
+"""Further testing beyond this, some four nights, is called impractical."""
+
+_CLOCKS = {
+    Index.AHI_REM: "REM sleep",
+    Index.AHI_NREM: "NREM sleep",
+    Index.AHI_SUPINE: "supine sleep",
+    Index.AHI_NONSUPINE: "non-supine sleep",
+}
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.10g}%"
+
+
+def chance(probability: float) -> str:
+    """Never 0% or 100%: a model is not that sure."""
+    return "under 1%" if probability < 0.005 else "over 99%" if probability > 0.995 else f"{probability:.0%}"
+
+
+def bounds(interval: Interval, thresholds: Collection[float] = ()) -> str:
+    lower, upper = interval
+    if math.isinf(upper):
+        return f"{show_number(lower, thresholds)} or more"
+    return f"{show_number(lower, thresholds)} to {show_number(upper, thresholds)}"
+
+
+def thresholds_of(index: Index, result: IndexResult, analysis: Analysis) -> set[float]:
+    """The values that a figure of this index must not be rounded onto."""
+    measure = Index.AHI if index is Index.REI else index
+    of_rules = (decision.rule.thresholds.get(measure, ()) for decision in analysis.decisions.values())
+    return set(result.estimate.p_at_least).union(*of_rules)
+
+
+def index_phrase(index: Index, result: IndexResult, analysis: Analysis) -> str:
+    """As in `AHI 14.0/h (95% interval 10.2 to 19.4; 81 events in 5.8 h of sleep)`."""
+    found, thresholds = result.estimate, thresholds_of(index, result, analysis)
+    clock = _CLOCKS.get(index) or clock_name(analysis.study_type)
+    return (
+        f"{MEASURE_NAMES[index][0]} {show_number(found.value, thresholds)}/h "
+        f"({percent(analysis.options.confidence)} interval {bounds(result.interval, thresholds)}; "
+        f"{counted(found.events, 'event')} in {show_number(found.hours, (0, 1, 2))} h of {clock})"
+    )
+
+
+def index_sentence(index: Index, result: IndexResult, analysis: Analysis) -> str:
+    found = result.estimate
+    clustered = bounds(found.intervals[Method.CLUSTERED], thresholds_of(index, result, analysis))
+    remark = method_remark(found.method, analysis.options.method, analysis.options.confidence)
+    return f"{index_phrase(index, result, analysis)}. Allowing for clustering: {clustered}.{remark}"
+
+
+def method_remark(used: Method, wanted: Method, confidence: float) -> str:
+    """Sentences with a leading space, or nothing where the method needs no remark."""
+    remark = ""
+    if used is not wanted:
+        why = "under 5 events or 2 h" if wanted is Method.POISSON_APPROX else "counts only or under 10 events"
+        remark = f" With {why}, the method is {used}."
+    if used is Method.ESTIMATED and confidence != 0.95:
+        remark += " The factors of the estimated interval were fitted at 95%."
+    return remark
+
+
+def settling_clause(settling: Settling, study_type: StudyType) -> str:
+    clock, hours = clock_name(study_type), settling.more_hours
+    if hours is None or hours > PRACTICAL_HOURS:
+        return f"no practical amount of further {clock} would settle it"
+    return f"about {max(math.ceil(hours), 1)} h more {clock} at the same rate would settle it"
+
+
+def settling_sentences(rule: str, analysis: Analysis) -> list[str]:
+    return [
+        f"The {measure_name(each.measure, analysis.study_type)} is near {_threshold(each)}: "
+        f"{settling_clause(each, analysis.study_type)}."
+        for each in analysis.settling.get(rule, ())
+    ]
+
+
+def _threshold(settling: Settling) -> str:
+    return percent(settling.threshold) if isinstance(settling.measure, Share) else f"{settling.threshold:g}/h"
+
+
+def by_policy(decision: Decision) -> str:
+    verdicts = dict(zip(Policy, (decision.standard, decision.inclusive, decision.exclusive), strict=True))
+    if len(set(verdicts.values())) == 1:
+        return f"{decision.verdict.words} under all three policies"
+    others = [
+        f"{policy}: {verdict.words}" for policy, verdict in verdicts.items() if policy is not decision.policy
+    ]
+    return f"{decision.verdict.words} under the {decision.policy} policy ({', '.join(others)})"
+
+
+def reasons(rule: str, analysis: Analysis) -> str:
+    """A verdict criterion by criterion, with what would settle it and whether it turns on the scorer."""
+    lines = [analysis.decisions[rule].reasons(), *settling_sentences(rule, analysis)]
+    if analysis.panel and rule in analysis.panel.disputed:
+        lines.append("The verdict depends on who scored.")
+    return "\n".join(lines)
+
+
+def response_sentence(response: Response) -> str:
+    name, after = MEASURE_NAMES[response.index][0], show_number(response.after, (5, 15, 20, 30))
+    if response.ratio is None or response.p_halved is None:
+        return f"On treatment the {name} is {after}/h; there were no events before it."
+    ratio = show_number(100 * response.ratio, (50,), 0)
+    lower, upper = (show_number(100 * bound, (50,), 0) for bound in (response.lower, response.upper))
+    span = f"{lower}% or more" if math.isinf(response.upper) else f"{lower}% to {upper}%"
+    sher = ("met" if response.sher else "not met") + (
+        ", though not beyond sampling error" if response.sher_uncertain else ""
+    )
+    return (
+        f"On treatment the {name} is {after}/h, {ratio}% of what it was (interval {span}); the probability "
+        f"of a fall by half or more is {chance(response.p_halved)}, and Sher's criterion is {sher}."
+    )
+
+
+def central_sentence(central: CentralShare) -> str:
+    value, lower, upper = (
+        show_number(100 * x, (50,), 0) for x in (central.value, central.lower, central.upper)
+    )
+    return (
+        f"{value}% of the apneas and hypopneas were central (interval {lower}% to {upper}%). The probability "
+        f"that a retest has a CAHI of 5 or more and over half central is {chance(central.p_central_apnea)}."
+    )

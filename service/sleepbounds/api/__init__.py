@@ -1,0 +1,40 @@
+"""sleepbounds as a library: the same reading, analysis and intervals as the service.
+
+>>> from sleepbounds import api
+>>> [study] = api.read_file("night.json")
+>>> api.as_json(api.analyze(study))["decisions"]["osa-adult"]["inclusive"]
+'eligible'
+"""
+
+from sleepbounds.analysis import Analysis, Basis, IndexResult, Response, as_json, compare
+from sleepbounds.api.analyzing import analyze, as_fhir, interval
+from sleepbounds.api.basis import load_basis
+from sleepbounds.api.reading import read_file, read_submission
+from sleepbounds.api.synthetic import example_bundle
+from sleepbounds.errors import InputError
+from sleepbounds.labfiles import Details
+from sleepbounds.stats import proportion_interval, resolvable_rates, testing_time
+from sleepbounds.study import Index, Study
+
+__all__ = [
+    "Analysis",
+    "Basis",
+    "Details",
+    "Index",
+    "IndexResult",
+    "InputError",
+    "Response",
+    "Study",
+    "analyze",
+    "as_fhir",
+    "as_json",
+    "compare",
+    "example_bundle",
+    "interval",
+    "load_basis",
+    "proportion_interval",
+    "read_file",
+    "read_submission",
+    "resolvable_rates",
+    "testing_time",
+]

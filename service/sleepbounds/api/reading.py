@@ -1,0 +1,135 @@
+"""Any input as studies. A submission's format is stated; a file's is known from its extension and content."""
+
+import io
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date
+from functools import partial
+from os import PathLike
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from sleepbounds.analysis import Basis
+from sleepbounds.api.basis import code_map, labels, load_basis
+from sleepbounds.errors import InputError, MalformedError, TooLargeError
+from sleepbounds.fhir import draft_bundle
+from sleepbounds.labfiles import Details, Sibling, apply_details, draft_lab_file
+from sleepbounds.labfiles.night import draft_night
+from sleepbounds.study import Draft, Identifier, RecordingDraft, Study, assemble
+from sleepbounds.study.limits import MAX_BYTES
+
+FHIR_JSON = "application/fhir+json"
+NO_DETAILS = Details()
+
+_JSON_LINES = (".jsonl", ".ndjson")
+_BEFORE_JSON = b"\xef\xbb\xbf\xff\xfe\x00 \t\r\n"
+
+
+class Source(msgspec.Struct, frozen=True):
+    """The bytes of one study: a file, or one line of a file that holds many."""
+
+    path: Path
+    data: bytes
+    line: int | None = None
+
+    @property
+    def place(self) -> str:
+        return str(self.path) if self.line is None else f"{self.path}, line {self.line}"
+
+
+def read_submission(
+    body: bytes, media_type: str, basis: Basis, fetched: bytes | None = None, received: date | None = None
+) -> Study:
+    """What a door of the service was sent. `received` dates the age in a study that has no date."""
+    _check_size(len(body))
+    draft = draft_bundle(_json_text(body), code_map(basis))
+    draft.received = received or draft.received
+    return _assemble(draft, basis)
+
+
+def read_file(
+    path: str | PathLike[str], details: Details = NO_DETAILS, basis: Basis | None = None
+) -> list[Study]:
+    """The studies in a file of any readable format: one, or one for each line of a `.jsonl`."""
+    basis = basis or load_basis()
+    return [read_source(source, details, basis) for source in sources_in(Path(path))]
+
+
+def sources_in(path: Path) -> Iterator[Source]:
+    """Read as they are asked for, so that a file of many studies takes the memory of one."""
+    try:
+        with path.open("rb") as file:
+            if path.suffix.lower() not in _JSON_LINES:
+                yield Source(path, file.read(MAX_BYTES + 1))
+                return
+            text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]))
+            lines = enumerate(iter(partial(text.readline, MAX_BYTES + 1), ""), 1)
+            sources = (Source(path, line.encode(), number) for number, line in lines if line.strip())
+            yield next(sources, Source(path, b""))
+            yield from sources
+    except (OSError, UnicodeError) as error:
+        raise MalformedError(f"cannot be read: {getattr(error, 'strerror', error)}", str(path)) from None
+
+
+def read_source(source: Source, details: Details, basis: Basis, sibling: Sibling | None = None) -> Study:
+    """`sibling` fetches the other files of a set; by default, from the source's folder."""
+    with naming(source.place):
+        _check_size(len(source.data))
+        draft = _draft(source, details, basis, sibling or partial(_beside, source.path))
+        return _assemble(draft, basis)
+
+
+@contextmanager
+def naming(place: str) -> Iterator[None]:
+    """Put the name of a file before the place in an error."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(error.cause, f"{place}, {error.place}" if error.place else place) from None
+
+
+def _draft(source: Source, details: Details, basis: Basis, sibling: Sibling) -> Draft:
+    path, data = source.path, source.data
+    if not data.strip():
+        raise MalformedError("the file is empty")
+    if path.suffix.lower() not in (".json", *_JSON_LINES) and not data.lstrip(_BEFORE_JSON).startswith(b"{"):
+        return draft_lab_file(data, path.name, details, labels(basis), sibling)
+    text = _json_text(data)
+    if '"resourceType"' in text:
+        draft = draft_bundle(text, code_map(basis))
+        draft.recordings = draft.recordings or [RecordingDraft(place=-1)]
+        # A Bundle has its own times.
+        details = replace(details, start=None, time_zone=None, recording_hours=None)
+    else:
+        draft = draft_night(text)
+        draft.identifier = draft.identifier or Identifier(
+            "", f"{path.stem}-{source.line}" if source.line else path.stem
+        )
+    apply_details(draft, details)
+    return draft
+
+
+def _assemble(draft: Draft, basis: Basis) -> Study:
+    if draft.problem_list_complete is None:
+        draft.problem_list_complete = basis.site.problem_list_complete
+    return assemble(draft)
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise TooLargeError(f"over the limit of {MAX_BYTES >> 20} MiB")
+
+
+def _json_text(data: bytes) -> str:
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeError as error:
+        raise MalformedError(f"not valid JSON: {error}") from None
+
+
+def _beside(path: Path, name: str) -> bytes | None:
+    other = path.with_name(name)
+    return next(sources_in(other)).data if other.is_file() else None

@@ -1,0 +1,64 @@
+"""The command line. Each command is a module of its own, imported only when it is run."""
+
+import os
+from importlib import import_module
+from keyword import iskeyword
+
+import click
+
+from sleepbounds.errors import InputError
+
+# Before NumPy is imported: the matrices are small, so more threads only cost time.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+BAD_INPUT = 2
+
+# Each name is also that of the module, and of the command in it. The help is here so that `--help` is quick.
+COMMANDS = {
+    "demo": "Run the service on a synthetic night, and explain the result.",
+    "analyze": "Analyse studies from files, with no server or database.",
+    "interval": "The interval for a count of events.",
+    "testing-time": "The sleep it takes to tell a rate from a threshold.",
+    "compare": "The response to treatment between two studies.",
+    "calibrate": "Check the intervals on your own nights, or refit them.",
+    "convert": "Write studies as submission Bundles.",
+    "serve": "Run the service.",
+    "worker": "Run a worker of a cluster.",
+    "migrate": "Bring the database to the current schema.",
+    "token": "Create, list and revoke API tokens.",
+}
+
+
+def complain(message: object) -> None:
+    click.echo(f"sleepbounds: {message}", err=True)
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        name = cmd_name.replace("-", "_") + ("_" if iskeyword(cmd_name) else "")
+        command: click.Command = getattr(import_module(f"{__name__}.{name}"), name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            complain(error)
+            ctx.exit(BAD_INPUT)
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.version_option(package_name="sleepbounds", prog_name="sleepbounds")
+def main() -> None:
+    """Intervals and eligibility verdicts for the indices of a sleep study."""

@@ -1,0 +1,41 @@
+"""`sleepbounds analyze`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sleepbounds import analysis
+from sleepbounds.analysis import Analysis, as_json
+from sleepbounds.api import as_fhir, load_basis
+from sleepbounds.cli.inputs import Inputs, details_from, details_options, files_argument
+from sleepbounds.cli.options import analysis_options, format_option, options_from, output_option
+from sleepbounds.cli.output import json_line, write_all
+from sleepbounds.cli.table import analysis_text
+
+_WRITERS: dict[str, Callable[[Analysis], bytes]] = {
+    "table": lambda result: analysis_text(as_json(result)).encode() + b"\n",
+    "json": lambda result: json_line(as_json(result)),
+    "fhir": lambda result: as_fhir(result) + b"\n",
+}
+
+
+@click.command()
+@files_argument
+@format_option(*_WRITERS)
+@output_option
+@analysis_options
+@details_options
+def analyze(files: tuple[Path, ...], output_format: str, output: Path | None, **given: Any) -> None:
+    """Analyse studies from FILES: FHIR Bundles, night JSON or a lab's own exports.
+
+    The options from --patient on supply what a file lacks, for every file given.
+    """
+    basis, inputs, write = load_basis(), Inputs(files), _WRITERS[output_format]
+    options = options_from(given, basis)
+    results = inputs.each(
+        lambda study: write(analysis.analyze(study, options, basis)), details_from(given), basis
+    )
+    write_all(results, output, files)
+    inputs.finish()

@@ -1,0 +1,34 @@
+"""`sleepbounds convert`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sleepbounds.api import load_basis
+from sleepbounds.cli import complain
+from sleepbounds.cli.inputs import Inputs, details_from, details_options, files_argument
+from sleepbounds.cli.options import output_option
+from sleepbounds.cli.output import json_line, write_all
+from sleepbounds.errors import quoted
+from sleepbounds.fhir import submission_bundle
+from sleepbounds.study import Study
+
+
+@click.command()
+@files_argument
+@output_option
+@details_options
+def convert(files: tuple[Path, ...], output: Path | None, **given: Any) -> None:
+    """Write the studies in FILES as submission Bundles, one a line."""
+    inputs = Inputs(files)
+    write_all(inputs.each(_bundle, details_from(given), load_basis()), output, files)
+    inputs.finish()
+
+
+def _bundle(study: Study) -> bytes:
+    if study.patient is None:
+        complain(f"{quoted(study.name)} names no patient, which the service requires; give --patient")
+    for skipped in study.skipped:
+        complain(f"{quoted(study.name)}: left out {skipped.count} {quoted(skipped.what)} ({skipped.reason})")
+    return json_line(submission_bundle(study))

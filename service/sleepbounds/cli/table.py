@@ -1,0 +1,143 @@
+"""A result for a person at a terminal, from its JSON form or from its FHIR Bundle."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import click
+
+from sleepbounds.analysis import wording
+from sleepbounds.cli.output import paragraph, table
+from sleepbounds.rules import Policy, show_number
+from sleepbounds.stats import Interval
+from sleepbounds.study import MEASURE_NAMES, Index
+
+Json = dict[str, Any]
+
+
+def analysis_text(result: Json) -> str:
+    """`result` is what `--format json` prints."""
+    about = [f"Study {result['id']}", result.get("patient"), result.get("date"), result.get("study_type")]
+    rows = _named(result["indices"]) | dict(_further_rows(result))
+    sections = (
+        paragraph(", ".join(filter(None, about))),
+        index_table(rows, result["confidence"]) if rows else "",
+        _verdict_table(result["decisions"]),
+        paragraph(result["conclusion"]),
+        "\n".join(paragraph(line, "  ") for line in _ledger_lines(result.get("ledger"))),
+    )
+    return "\n\n".join(filter(None, sections)) + "\n"
+
+
+def print_result_bundle(bundle: Json) -> None:
+    click.echo(analysis_text(_from_bundle(bundle)))
+
+
+def index_table(rows: Mapping[str, Json], confidence: float) -> str:
+    thresholds = list(next(iter(rows.values()))["p_at_least"])
+    limits = [float(threshold) for threshold in thresholds]
+
+    def span(lower: float, upper: float | None) -> str:
+        return wording.bounds(Interval(lower, math.inf if upper is None else upper), limits)
+
+    header = [
+        "Index",
+        "Per hour",
+        f"{wording.percent(confidence)} interval",
+        "With clustering",
+        "Events",
+        "Hours",
+    ]
+    body = [
+        [
+            name,
+            show_number(index["value"], limits),
+            span(index["lower"], index["upper"]),
+            span(*index["intervals"]["clustered"]),
+            str(index["events"]),
+            f"{index['hours']:.2f}",
+            *(f"{p:.2f}" for p in index["p_at_least"].values()),
+            index.get("severity", "").replace("-", " "),
+        ]
+        for name, index in rows.items()
+    ]
+    return table([*header, *(f"P>={t}" for t in thresholds), "Severity"], body, "<" + ">" * (5 + len(limits)))
+
+
+def _named(indices: Json) -> dict[str, Json]:
+    return {MEASURE_NAMES[Index(code)][0]: index for code, index in indices.items()}
+
+
+def _further_rows(result: Json) -> Iterator[tuple[str, Json]]:
+    parts = {f"night {number}": night for number, night in enumerate(result.get("nights", ()), 1)}
+    parts |= {"on treatment": result["treated"]} if "treated" in result else {}
+    parts |= result.get("panel", {}).get("scorers", {})
+    for label, part in parts.items():
+        for name, index in list(_named(part["indices"]).items())[:1]:
+            yield f"{name}, {label}", index
+
+
+def _verdict_table(decisions: Json) -> str:
+    rows = [
+        [
+            rule,
+            *(decision[policy].replace("-", " ") for policy in Policy),
+            "yes" if decision["robust"] else "no",
+        ]
+        for rule, decision in decisions.items()
+        if decision["standard"] != "not-applicable"
+    ]
+    return table(["Rule", *(policy.capitalize() for policy in Policy), "Robust"], rows) if rows else ""
+
+
+def _ledger_lines(ledger: Json | None) -> Iterator[str]:
+    if ledger is None:
+        return
+    left_out = [
+        f"{count} {kind} ({reason})"
+        for kind, account in ledger["events"].items()
+        for reason, count in account["left_out"].items()
+    ]
+    left_out += [f"{each['count']} {each['what']} ({each['reason']})" for each in ledger["skipped"]]
+    if left_out:
+        yield f"Left out: {', '.join(left_out)}."
+    if ledger["flags"]:
+        yield f"Counted, but odd: {', '.join(f'{count} {flag}' for flag, count in ledger['flags'].items())}."
+    yield from ledger["notes"]
+
+
+def _from_bundle(bundle: Json) -> Json:
+    report, *others = (entry["resource"] for entry in bundle["entry"])
+    name = report.get("identifier", [{"value": report["id"]}])[0]["value"]
+    result: Json = {"id": name, "conclusion": report["conclusion"], "indices": {}, "decisions": {}}
+    for observation in (each for each in others if each["resourceType"] == "Observation"):
+        code = _code(observation["code"])
+        parts = {_code(component["code"]): _value(component) for component in observation["component"]}
+        if code == "eligibility":
+            result["decisions"][_code(observation["method"])] = parts
+        elif code in set(Index):
+            result["confidence"] = parts["confidence-level"]
+            result["indices"][code] = {
+                "value": _value(observation),
+                "lower": parts["lower-bound"],
+                "upper": parts.get("upper-bound"),
+                "intervals": {"clustered": parts["clustered-interval"]},
+                "events": parts["event-count"],
+                "hours": parts["duration"],
+                "p_at_least": {key.rpartition("-")[2]: p for key, p in parts.items() if "-at-least-" in key},
+                "severity": parts.get("severity", ""),
+            }
+    return result
+
+
+def _code(concept: Json) -> str:
+    return str(concept["coding"][0]["code"])
+
+
+def _value(element: Json) -> object:
+    match element:
+        case {"valueQuantity": {"value": value}} | {"valueInteger": value} | {"valueBoolean": value}:
+            return value
+        case {"valueRange": span}:
+            return span["low"]["value"], span.get("high", {}).get("value")
+    return _code(element["valueCodeableConcept"])

@@ -1,0 +1,88 @@
+"""The datatypes that results and submissions are written with."""
+
+import math
+from datetime import date, datetime
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from sleepbounds.stats import Interval
+from sleepbounds.study import MEASURE_NAMES, Identifier, Link
+from sleepbounds.study.terms import EQUIVALENTS, OWN_SYSTEM, StandardCode
+
+Json = dict[str, Any]
+
+UCUM = "http://unitsofmeasure.org"
+_NAMES: dict[str, str] = {measure: long for measure, (_, long) in MEASURE_NAMES.items()}
+
+
+def constant(element: object) -> msgspec.Raw:
+    """Encoded once, and copied into every result."""
+    return msgspec.Raw(msgspec.json.encode(element))
+
+
+def coding(standard: StandardCode) -> Json:
+    return {key: value for key, value in standard._asdict().items() if value}
+
+
+@lru_cache(maxsize=1024)
+def concept(code: str, text: str | None = None) -> msgspec.Raw:
+    """Our code, with the standard one beside it where there is one."""
+    codings = [{"system": OWN_SYSTEM, "code": code}]
+    if code in EQUIVALENTS:
+        codings.append(coding(EQUIVALENTS[code]))
+    return constant(
+        {"coding": codings, "text": text or _NAMES.get(code) or code.replace("-", " ").capitalize()}
+    )
+
+
+def valued(code: str, kind: str, value: object) -> Json:
+    """A component, or the heart of an Observation."""
+    return {"code": concept(code), kind: value}
+
+
+def quantity(value: float, code: str) -> Json:
+    return {"value": value, "unit": code, "system": UCUM, "code": code}
+
+
+def per_hour(rate: float) -> Json:
+    return {"value": round(rate, 2), "unit": "events/h", "system": UCUM, "code": "/h"}
+
+
+def fraction(value: float) -> Json:
+    return {"value": round(value, 3), "unit": "1", "system": UCUM, "code": "1"}
+
+
+def rate_range(interval: Interval) -> Json:
+    lower, upper = interval
+    return (
+        {"low": per_hour(lower)} if math.isinf(upper) else {"low": per_hour(lower), "high": per_hour(upper)}
+    )
+
+
+def identifier(given: Identifier) -> Json:
+    return {"system": given.system, "value": given.value} if given.system else {"value": given.value}
+
+
+def reference(link: Link) -> Json:
+    parts = {
+        "reference": link.reference,
+        "identifier": identifier(link.identifier) if link.identifier else None,
+    }
+    return {key: value for key, value in parts.items() if value}
+
+
+def date_time(moment: datetime) -> str:
+    """FHIR has no time of day without a zone, so a lab's local time goes out as its date alone."""
+    if moment.tzinfo is None:
+        return moment.date().isoformat()
+    return moment.isoformat(timespec="milliseconds" if moment.microsecond else "seconds")
+
+
+def effective(start: datetime | None, end: datetime | None, day: date | None) -> Json:
+    if start and end:
+        return {"effectivePeriod": {"start": date_time(start), "end": date_time(end)}}
+    if start:
+        return {"effectiveDateTime": date_time(start)}
+    return {"effectiveDateTime": day.isoformat()} if day else {}

@@ -1,0 +1,35 @@
+"""The codes that only results carry."""
+
+from enum import StrEnum
+
+
+class ResultTerm(StrEnum):
+    # Observations
+    ELIGIBILITY = "eligibility"
+    NIGHT_INDEX = "night-index"
+    TREATED_INDEX = "treated-index"
+    SCORER_INDEX = "scorer-index"
+    TREATMENT_RESPONSE = "treatment-response"
+
+    # Components
+    LOWER_BOUND = "lower-bound"
+    UPPER_BOUND = "upper-bound"
+    CONFIDENCE_LEVEL = "confidence-level"
+    INTERVAL_METHOD = "interval-method"
+    EVENT_COUNT = "event-count"
+    DURATION = "duration"
+    POISSON_INTERVAL = "poisson-interval"
+    CLUSTERED_INTERVAL = "clustered-interval"
+    SCORER_INTERVAL = "scorer-interval"
+    STAGING_INTERVAL = "staging-interval"
+    SEVERITY = "severity"
+    UNCERTAIN = "uncertain"
+    ROBUST = "robust"
+    DEPENDS_ON_SCORER = "depends-on-scorer"
+    PROBABILITY_OF_HALVING = "probability-of-halving"
+    SHER_CRITERION = "sher-criterion"
+    PROBABILITY_OF_CENTRAL_APNEA = "probability-of-central-apnea"
+
+
+def probability_code(threshold: float) -> str:
+    return f"probability-at-least-{threshold:g}"
