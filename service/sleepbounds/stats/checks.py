@@ -1,11 +1,12 @@
 """Refusals of numbers from which no sound interval can come."""
 
-import math
 
 from sleepbounds.errors import UnsoundError
 from sleepbounds.stats.values import MS_PER_HOUR, Sample, totals
 
 MAX_EVENTS = 20_000
+# For hours, rates and thresholds. Anything larger is in the wrong unit.
+MAX_NUMBER = 1_000_000
 MIN_CONFIDENCE, MAX_CONFIDENCE = 0.5, 0.999
 
 
@@ -32,10 +33,10 @@ def check_sample(sample: Sample) -> None:
 
 
 def check_positive(number: float, name: str) -> None:
-    if not 0 < number < math.inf:
-        raise UnsoundError(f"must be a finite number above 0, not {number}", name)
+    if not 0 < number <= MAX_NUMBER:
+        raise UnsoundError(f"must be above 0 and at most {MAX_NUMBER:,}, not {number:g}", name)
 
 
 def check_not_negative(number: float, name: str) -> None:
-    if not 0 <= number < math.inf:
-        raise UnsoundError(f"must be a finite number of 0 or more, not {number}", name)
+    if not 0 <= number <= MAX_NUMBER:
+        raise UnsoundError(f"must be from 0 to {MAX_NUMBER:,}, not {number:g}", name)

@@ -16,10 +16,11 @@ Gaps = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Complexes = NDArray[np.complex128]
 
-# The transform spans 2T or more. Sums that wrap round it come back weakened by exp(-DAMPING).
+# The transform spans 1.5 T or more. Sums that wrap round it come back weakened by exp(-DAMPING). More
+# damping or a shorter span would magnify rounding errors, which must stay well under 1e-9.
 DAMPING = 18.0
 # Frequencies are summed a band at a time. That bounds the memory, and high bands die out after few powers.
-FIRST_BAND, BAND = 257, 1024
+FIRST_BAND, BAND = 385, 768
 
 
 class Grid(NamedTuple):
@@ -44,10 +45,10 @@ class Spectrum(NamedTuple):
 
 @lru_cache(maxsize=16)
 def _grid(cells: int) -> Grid:
-    size = 2 << (cells - 1).bit_length()
+    size = 3 * 2 ** ((max(cells, 4) - 1).bit_length() - 1)
     angles = np.arange(size // 2 + 1) * (2 * math.pi / size)
     exponents = DAMPING / size + 1j * angles
-    weights = np.expm1(exponents * cells) / np.expm1(exponents) * (2 / size)
+    weights = (np.expm1(exponents * cells) / np.expm1(exponents) * (2 / size)).astype(np.complex128)
     weights[[0, -1]] /= 2
     damping = np.exp(np.arange(size) * (-DAMPING / size))
     return Grid(damping, weights, np.log(np.abs(weights)), angles ** np.arange(3)[:, None] * (2 / size))
@@ -75,10 +76,10 @@ def smooth_spectrum(gaps: Gaps, horizon: int, cells: int) -> Spectrum:
     counts = np.bincount(first, 1 - second - third, size)
     counts[1:] += np.bincount(first, second, size - 1)
     counts[2:] += np.bincount(first, third, size - 2)
-    return _spectrum(grid, counts * (1 / len(gaps)))
+    return _spectrum(grid, counts / len(gaps))
 
 
-def _spectrum(grid: Grid, shares: Floats) -> Spectrum:
+def _spectrum(grid: Grid, shares: NDArray[np.floating]) -> Spectrum:
     transform = rfft(shares * grid.damping)
     return Spectrum(grid, transform, np.log(np.abs(transform) + 1e-300))
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sleepbounds.errors import UnsoundError
 from sleepbounds.stats.bootstrap import exact_bootstrap
-from sleepbounds.stats.checks import check_confidence, check_sample
+from sleepbounds.stats.checks import check_confidence, check_not_negative, check_sample
 from sleepbounds.stats.clustered import clustered_interval
 from sleepbounds.stats.constants import SHIPPED, Constants
 from sleepbounds.stats.poisson import (
@@ -19,6 +19,7 @@ from sleepbounds.stats.values import (
     Estimate,
     Interval,
     Method,
+    Night,
     Sample,
     Sides,
     count_reaching,
@@ -41,7 +42,13 @@ def estimate_all(
 ) -> list[Estimate]:
     """An estimate for each sample, with its thresholds, under one set of options."""
     check_confidence(confidence)
-    return [estimate(*request, method, confidence, sides, constants) for request in requests]
+    # Indices often coincide, as the AHI and the RDI do on a night without RERAs.
+    keys = [(*map(_contents, sample), *thresholds) for sample, thresholds in requests]
+    distinct = dict(zip(keys, requests, strict=True))
+    found = {
+        key: estimate(*request, method, confidence, sides, constants) for key, request in distinct.items()
+    }
+    return [found[key] for key in keys]
 
 
 def estimate(
@@ -57,8 +64,8 @@ def estimate(
     Every interval holds the rate itself. Where there is no bootstrap (counts only, or under 10 events),
     `bootstrap` and `empirical` give way to `estimated`, and the estimate's `method` says so.
 
-    >>> estimate((Night(81, 5.78 * MS_PER_HOUR),), (15,), Method.POISSON).upper
-    17.41...
+    >>> round(estimate((Night(81, 5.78 * MS_PER_HOUR),), (15,), Method.POISSON).upper, 2)
+    17.42
     """
     check_confidence(confidence)
     check_sample(sample)
@@ -75,6 +82,7 @@ def estimate(
     lower, upper = _around(value, _chosen(method, found, sample, level), sides)
     p_at_least = {}
     for threshold in thresholds:
+        check_not_negative(threshold, "threshold")
         count = count_reaching(threshold, clock_ms)
         p_at_least[threshold] = bootstrap.at_least(count) if bootstrap else poisson_at_least(count, events)
     intervals = {name: _around(value, interval, sides) for name, interval in found.items()}
@@ -85,6 +93,10 @@ def supports_approximation(sample: Sample) -> bool:
     """Whether there are the events and the time that `poisson-approx` needs."""
     events, clock_ms = totals(sample)
     return events >= MIN_APPROXIMATE_EVENTS and clock_ms >= MIN_APPROXIMATE_HOURS * MS_PER_HOUR
+
+
+def _contents(night: Night) -> tuple[int, float, bytes | None]:
+    return night.events, night.clock_ms, None if night.onsets_ms is None else night.onsets_ms.tobytes()
 
 
 def _chosen(method: Method, found: dict[Method, Interval], sample: Sample, level: float) -> Interval:
