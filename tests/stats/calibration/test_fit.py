@@ -30,9 +30,9 @@ def test_on_poisson_nights_the_check_is_at_its_level_and_the_fit_adds_little():
     assert rows["clustered"].overall.mean_width < 1.1 * rows["poisson"].overall.mean_width
 
 
-def test_the_order_of_the_nights_does_not_matter():
+def test_neither_the_order_of_the_nights_nor_copies_of_them_matter():
     nights = cohort("bursty", 60)
-    assert cross_validated_check(nights) == cross_validated_check(nights[::-1])
+    assert cross_validated_check(nights) == cross_validated_check(nights[::-1] + nights[:9])
 
 
 def test_cross_validation_judges_every_night_once_by_constants_of_other_nights():
@@ -59,7 +59,7 @@ def test_perfectly_regular_nights_never_narrow_the_poisson_interval():
 
 def test_too_few_usable_nights_are_refused_with_the_numbers():
     nights = [*cohort("Poisson", 49), Night(200, 6 * MS_PER_HOUR)]
-    with pytest.raises(UnsoundError, match=r"needs 50 or more .* 49 of the 50 given"):
+    with pytest.raises(UnsoundError, match="49 of the 50 given can be used, and it takes 50"):
         fit_constants(nights)
 
 

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from sleepbounds.stats import MS_PER_HOUR, Interval, Night
-from sleepbounds.stats.calibration import is_usable
-from sleepbounds.stats.calibration.halves import agree, deal
+from sleepbounds.stats.calibration.halves import agree, deal, is_usable
 
 
 def test_blocks_are_dealt_alternately_onto_clocks_of_their_own():

@@ -1,11 +1,10 @@
 """Checking the intervals against a cohort's nights, and refitting their constants to it."""
 
-from sleepbounds.stats.calibration.check import BANDS, Agreement, Check, Row, half_night_check
+from sleepbounds.stats.calibration.check import Agreement, Check, Row, half_night_check
 from sleepbounds.stats.calibration.fit import FOLDS, cross_validated_check, fit_constants
-from sleepbounds.stats.calibration.halves import USABLE, is_usable
+from sleepbounds.stats.calibration.halves import USABLE
 
 __all__ = [
-    "BANDS",
     "FOLDS",
     "USABLE",
     "Agreement",
@@ -14,5 +13,4 @@ __all__ = [
     "cross_validated_check",
     "fit_constants",
     "half_night_check",
-    "is_usable",
 ]

@@ -11,7 +11,7 @@ from sleepbounds.stats.values import MS_PER_HOUR, Interval, Night, per_hour
 CONFIDENCE = 0.95
 BLOCKS = 8
 MIN_HOURS, MIN_EVENTS = 2, 20
-USABLE = f"timed events and stages, at least {MIN_HOURS} h of sleep and at least {MIN_EVENTS} events"
+USABLE = f"at least {MIN_HOURS} h of staged sleep and {MIN_EVENTS} timed events, and counts only once"
 
 Halves = tuple[Night, Night]
 
@@ -23,16 +23,18 @@ def is_usable(night: Night) -> bool:
 
 
 def usable_nights(nights: Sequence[Night], at_least: int) -> list[Night]:
-    """In an order of their own, so that no result depends on the order of the files."""
-    usable = [night for night in nights if is_usable(night)]
+    """Sorted, so that the files' order does not matter. A copy is dropped: it would leak across folds."""
+    usable = {
+        (night.events, night.clock_ms, np.asarray(night.onsets_ms, np.int64).tobytes()): night
+        for night in nights
+        if is_usable(night)
+    }
     if len(usable) < at_least:
         raise UnsoundError(
-            f"too few nights: this needs {at_least} or more with {USABLE}, "
-            f"and {len(usable)} of the {len(nights)} given are such"
+            f"too few nights: {len(usable)} of the {len(nights)} given can be used, and it takes {at_least}. "
+            f"A night needs {USABLE}"
         )
-    return sorted(
-        usable, key=lambda night: (night.events, night.clock_ms, np.asarray(night.onsets_ms).tolist())
-    )
+    return [usable[key] for key in sorted(usable)]
 
 
 def deal(night: Night, blocks: int = BLOCKS) -> Halves:
@@ -55,6 +57,6 @@ def rate_of(night: Night) -> float:
 
 
 def agree(halves: Halves, intervals: Sequence[Interval]) -> bool:
-    """Whether the MOVER interval (Zou and Donner 2008) for the difference of the two rates holds 0."""
+    """Whether the MOVER interval for the difference of the two rates holds 0."""
     (low, of_low), (high, of_high) = sorted(zip(map(rate_of, halves), intervals, strict=True))
     return high - low <= math.hypot(of_low.upper - low, high - of_high.lower)
