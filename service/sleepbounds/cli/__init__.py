@@ -21,11 +21,13 @@ COMMANDS = {
     "testing-time": "The sleep it takes to tell a rate from a threshold.",
     "compare": "The response to treatment between two studies.",
     "calibrate": "Check the intervals on your own nights, or refit them.",
+    "scorers": "Agreement between scorers, and what another scorer would find.",
     "convert": "Write studies as submission Bundles.",
     "serve": "Run the service.",
     "worker": "Run a worker of a cluster.",
     "migrate": "Bring the database to the current schema.",
     "token": "Create, list and revoke API tokens.",
+    "keys": "Create the key that seals records.",
 }
 
 

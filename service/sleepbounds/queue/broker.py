@@ -28,8 +28,8 @@ class Queue:
         self.celery = Celery("sleepbounds", set_as_current=False, fixups=[])
         self.celery.conf.update(
             # Unlike broker_url, these two are not overridden by another program's CELERY_BROKER_URL.
-            broker_read_url=broker_url or "memory://",
-            broker_write_url=broker_url or "memory://",
+            broker_read_url=broker_url or "memory://localhost",
+            broker_write_url=broker_url or "memory://localhost",
             broker_transport=None if broker_url else "sleepbounds.queue.memory:Transport",
             broker_transport_options={
                 "socket_connect_timeout": TIMEOUT_S,

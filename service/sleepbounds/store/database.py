@@ -1,6 +1,8 @@
 """Connections and transactions, alike on SQLite and PostgreSQL."""
 
+import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from enum import IntEnum
@@ -10,11 +12,7 @@ from sqlalchemy import URL, Connection, create_engine, event, exc, inspect, text
 
 WAIT_S = 10
 
-SQLITE_SESSION = (
-    "PRAGMA journal_mode = WAL",
-    "PRAGMA synchronous = FULL",
-    "PRAGMA foreign_keys = ON",
-)
+SQLITE_SESSION = ("PRAGMA synchronous = FULL", "PRAGMA foreign_keys = ON")
 POSTGRESQL_SESSION = (
     "SET TIME ZONE 'UTC'",
     f"SET lock_timeout = '{WAIT_S}s'",
@@ -38,6 +36,19 @@ class Lock(IntEnum):
     SWEEP = 0x51B0_0004
 
 
+def _enter_wal_mode(connection: sqlite3.Connection) -> None:
+    """When two processes open a new file together, SQLite fails one of them here without waiting."""
+    deadline = time.monotonic() + WAIT_S
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+        time.sleep(0.01)
+
+
 class Database:
     def __init__(self, url: URL) -> None:
         self.is_sqlite = url.get_backend_name() == "sqlite"
@@ -59,6 +70,8 @@ class Database:
         self._writer = threading.Lock() if self.is_sqlite else nullcontext()
 
     def _start_session(self, connection: Any, _record: object) -> None:
+        if self.is_sqlite:
+            _enter_wal_mode(connection)
         for statement in SQLITE_SESSION if self.is_sqlite else POSTGRESQL_SESSION:
             connection.execute(statement)
 

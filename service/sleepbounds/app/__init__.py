@@ -1,0 +1,35 @@
+"""The use cases, which every door shares: submit, run, sweep and read."""
+
+from sleepbounds.app.access import authenticate, create_token, list_tokens, revoke_token
+from sleepbounds.app.health import readiness
+from sleepbounds.app.keys import create_key, load_signer
+from sleepbounds.app.logs import configure_logs
+from sleepbounds.app.reading import find_job, read_resource, result_of, wait_for
+from sleepbounds.app.running import Runner
+from sleepbounds.app.service import Service, ServiceSettings
+from sleepbounds.app.submitting import BacklogFullError, ConflictError, Submission, submit
+from sleepbounds.app.sweeping import SWEEP_EVERY_S, sweep
+
+__all__ = [
+    "SWEEP_EVERY_S",
+    "BacklogFullError",
+    "ConflictError",
+    "Runner",
+    "Service",
+    "ServiceSettings",
+    "Submission",
+    "authenticate",
+    "configure_logs",
+    "create_key",
+    "create_token",
+    "find_job",
+    "list_tokens",
+    "load_signer",
+    "read_resource",
+    "readiness",
+    "result_of",
+    "revoke_token",
+    "submit",
+    "sweep",
+    "wait_for",
+]

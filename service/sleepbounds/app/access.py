@@ -1,0 +1,41 @@
+"""Giving, checking and taking back API tokens."""
+
+from collections.abc import Iterable
+
+from sqlalchemy.exc import IntegrityError
+
+from sleepbounds.app.service import Service
+from sleepbounds.auth import Caller, Scope, check_name, new_token, token_digest
+from sleepbounds.errors import InputError, quoted
+from sleepbounds.store import tokens
+from sleepbounds.store.tokens import TokenRow
+
+
+def create_token(service: Service, name: str, scopes: Iterable[Scope]) -> str:
+    check_name(name)
+    token = new_token()
+    try:
+        with service.database.writing() as connection:
+            row = TokenRow(name, " ".join(sorted(set(scopes))), service.now())
+            tokens.add(connection, token_digest(token), row)
+    except IntegrityError:
+        raise InputError(f"a token is already named {quoted(name)}; revoke it or use another name") from None
+    return token
+
+
+def list_tokens(service: Service) -> list[TokenRow]:
+    with service.database.reading() as connection:
+        return tokens.every(connection)
+
+
+def revoke_token(service: Service, name: str) -> None:
+    with service.database.writing() as connection:
+        if not tokens.revoke(connection, name, service.now()):
+            raise InputError(f"no token in use is named {quoted(name)}")
+
+
+def authenticate(service: Service, token: str) -> Caller | None:
+    """Nothing is cached, so a revoked token fails at once in every process."""
+    with service.database.reading() as connection:
+        row = tokens.find_live(connection, token_digest(token))
+    return Caller(row.name, frozenset(map(Scope, row.scopes.split()))) if row else None

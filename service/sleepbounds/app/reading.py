@@ -1,0 +1,70 @@
+"""Jobs and their results. Results are always served from the sealed record itself."""
+
+import re
+import time
+
+import msgspec
+from msgspec import Raw, Struct
+
+from sleepbounds.app.service import Service
+from sleepbounds.store import UnavailableError, jobs, records
+from sleepbounds.store.jobs import Job
+
+RECHECK_S = 1.0
+
+_JOB_ID = re.compile(r"[0-9a-f]{32}")
+
+
+class _Entry(Struct):
+    resource: Raw
+
+
+class _Bundle(Struct):
+    entry: list[_Entry]
+
+
+class _Name(Struct, rename="camel"):
+    resource_type: str
+    id: str
+
+
+def find_job(service: Service, job_id: str) -> Job | None:
+    if not _JOB_ID.fullmatch(job_id):
+        return None
+    with service.database.reading() as connection:
+        return jobs.find(connection, job_id)
+
+
+def wait_for(service: Service, job: Job, timeout_s: float) -> Job:
+    """The job once it has ended, or as it was last seen when time ran out or the database went away."""
+    deadline = time.monotonic() + timeout_s
+    with service.endings.watch(job.id) as woken:
+        while not job.has_ended:
+            woken.clear()
+            try:
+                job = find_job(service, job.id) or job
+            except UnavailableError:
+                break
+            left_s = deadline - time.monotonic()
+            if job.has_ended or left_s <= 0 or service.endings.closed:
+                break
+            woken.wait(min(left_s, RECHECK_S))
+    return job
+
+
+def result_of(service: Service, job_id: str) -> bytes | None:
+    """A finished job's result Bundle."""
+    with service.database.reading() as connection:
+        record = records.of_analysis(connection, job_id)
+    return bytes(record.entry.bundle) if record else None
+
+
+def read_resource(service: Service, resource_type: str, resource_id: str) -> bytes | None:
+    """One resource of any revision. Its id starts with its job's."""
+    job_id = _JOB_ID.match(resource_id)
+    bundle = result_of(service, job_id[0]) if job_id else None
+    if bundle is None:
+        return None
+    wanted = _Name(resource_type, resource_id)
+    resources = (entry.resource for entry in msgspec.json.decode(bundle, type=_Bundle).entry)
+    return next((bytes(each) for each in resources if msgspec.json.decode(each, type=_Name) == wanted), None)

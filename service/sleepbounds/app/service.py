@@ -1,0 +1,115 @@
+"""The service's settings, and the one place where its parts are put together."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Self
+from urllib.parse import urlsplit
+
+from msgspec import Meta, Struct
+from sqlalchemy import URL, exc, make_url
+
+from sleepbounds.analysis import Basis
+from sleepbounds.api import load_basis
+from sleepbounds.errors import SettingsError
+from sleepbounds.queue import Queue
+from sleepbounds.settings import variable
+from sleepbounds.store import Database, Endings
+from sleepbounds.store.contents import PackedBasis
+
+DRIVERS = {"sqlite": "sqlite", "postgresql": "postgresql+psycopg", "postgres": "postgresql+psycopg"}
+
+
+class ServiceSettings(Struct, frozen=True):
+    data_dir: Path = Path("sleepbounds-data")
+    database_url: str | None = None
+    broker_url: str | None = None
+    signing_key_file: Path | None = None
+    max_backlog: Annotated[int, Meta(ge=1)] = 10_000
+    wait_seconds: Annotated[float, Meta(ge=0, le=600)] = 30.0
+
+    @property
+    def is_cluster(self) -> bool:
+        return self.broker_url is not None
+
+    @property
+    def key_path(self) -> Path:
+        return self.signing_key_file or self.data_dir / "signing-key.pem"
+
+
+def utc_now() -> datetime:
+    return datetime.now(UTC)
+
+
+@dataclass(frozen=True)
+class Service:
+    settings: ServiceSettings
+    database: Database
+    endings: Endings
+    queue: Queue
+    now: Callable[[], datetime]
+
+    @classmethod
+    def open(cls, settings: ServiceSettings, now: Callable[[], datetime] = utc_now) -> Self:
+        """Check the settings and wire the parts. Connections are made on first use."""
+        queue = Queue(_broker_url(settings))
+        database = Database(_database_url(settings))
+        return cls(settings, database, Endings(database), queue, now)
+
+    @cached_property
+    def basis(self) -> Basis:
+        """What new submissions are accepted under. A worker uses each job's own basis instead."""
+        return load_basis()
+
+    @cached_property
+    def packed_basis(self) -> PackedBasis:
+        return PackedBasis.of(self.basis.parts)
+
+    def close(self) -> None:
+        self.endings.close()
+        self.queue.close()
+        self.database.close()
+
+
+def _broker_url(settings: ServiceSettings) -> str | None:
+    if settings.broker_url is None:
+        return None
+    try:
+        parts = urlsplit(settings.broker_url)
+        usable = parts.scheme in ("redis", "rediss", "redis+socket") and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise SettingsError("expected a URL such as redis://host:6379/0", variable("broker_url"))
+    return settings.broker_url
+
+
+def _database_url(settings: ServiceSettings) -> URL:
+    place = variable("database_url")
+    if settings.database_url is None:
+        if settings.is_cluster:
+            raise SettingsError("must be set when a broker is, so that all processes share a database", place)
+        return _private_sqlite(settings.data_dir / "sleepbounds.db", variable("data_dir"))
+    try:
+        url = make_url(settings.database_url)
+        url = url.set(drivername=DRIVERS[url.get_backend_name()])
+    except (exc.ArgumentError, ValueError, KeyError):
+        raise SettingsError("expected a URL such as postgresql://user@host/database", place) from None
+    if url.drivername != "sqlite":
+        return url
+    if not url.database or url.database == ":memory:":
+        raise SettingsError("a SQLite database must be a file, or accepted studies would be lost", place)
+    return _private_sqlite(Path(url.database), place)
+
+
+def _private_sqlite(path: Path, place: str) -> URL:
+    """SQLite would make a file that all may read. Its journal takes the mode of the file made here."""
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not path.exists():  # closing an open database's file would drop this process's locks on it
+            path.touch(mode=0o600)
+    except OSError as error:
+        raise SettingsError(f"cannot create {path}: {error.strerror}", place) from None
+    return URL.create("sqlite", database=str(path.resolve()))

@@ -1,0 +1,148 @@
+"""Accepting a submission. When `submit` returns, the bytes and their job are on disk."""
+
+import uuid
+from datetime import datetime
+from typing import NamedTuple
+
+import msgspec
+import structlog
+from sqlalchemy import Connection
+
+from sleepbounds.analysis import Options, check
+from sleepbounds.api import read_submission
+from sleepbounds.app.identity import identify, study_key
+from sleepbounds.app.service import Service
+from sleepbounds.app.sweeping import RESEND_AFTER
+from sleepbounds.audit import digest_of, is_outdated, succession
+from sleepbounds.errors import InputError
+from sleepbounds.store import Lock, contents, jobs, studies
+from sleepbounds.store.contents import Content
+from sleepbounds.store.jobs import Job, State
+from sleepbounds.store.studies import LiveStudy
+from sleepbounds.study import study_digest
+
+log = structlog.get_logger()
+
+
+class ConflictError(InputError):
+    """The submission contradicts what is stored."""
+
+
+class BacklogFullError(Exception):
+    """Too many jobs are unfinished to take another."""
+
+
+class Submission(NamedTuple):
+    body: bytes
+    media_type: str
+    caller: str
+    options: Options
+    fetched: bytes | None = None
+    """Facts fetched from the EHR for this submission."""
+    deliver: bool = True
+    """Whether the result may be sent on to the EHR."""
+
+
+class _Candidate(NamedTuple):
+    """A submission as it would be stored if its study were new."""
+
+    study: LiveStudy
+    job: Job
+    contents: list[Content]
+
+
+def submit(service: Service, submission: Submission) -> Job:
+    """Give the job that answers this submission: a new one, or the one that it duplicates."""
+    candidate = _prepare(service, submission)
+    with service.database.writing(Lock.INTAKE) as connection:
+        job = _admit(service, connection, candidate)
+    is_new = job.id == candidate.job.id
+    if is_new:
+        service.queue.send(job.id)
+    log.info("job accepted" if is_new else "duplicate", job_id=job.id, revision=job.revision)
+    return job
+
+
+def _prepare(service: Service, submission: Submission) -> _Candidate:
+    """All the slow work, and every refusal that needs no database."""
+    study = read_submission(submission.body, submission.media_type, service.basis, submission.fetched)
+    identity = identify(study)
+    check(study, submission.options)
+    content_digest = study_digest(study)
+    body = Content.of(submission.body)
+    fetched = None if submission.fetched is None else Content.of(submission.fetched)
+    options = msgspec.json.encode(submission.options, order="deterministic").decode()
+    basis = service.packed_basis.manifest.digest
+    live = LiveStudy(uuid.uuid4().hex, study_key(identity, content_digest), identity.patient)
+    now = service.now()
+    job = Job(
+        id=uuid.uuid4().hex,
+        study_id=live.id,
+        revision=1,
+        replaces=None,
+        study_digest=content_digest,
+        fingerprint=digest_of(f"{content_digest} {basis} {options}".encode()),
+        issued=study.issued,
+        preliminary=study.preliminary,
+        caller=submission.caller,
+        received_at=now,
+        media_type=submission.media_type,
+        submission=body.digest,
+        fetched=fetched.digest if fetched else None,
+        basis=basis,
+        options=options,
+        deliver=submission.deliver,
+        due_at=now + RESEND_AFTER,
+    )
+    return _Candidate(live, job, [body, fetched] if fetched else [body])
+
+
+def _admit(service: Service, connection: Connection, candidate: _Candidate) -> Job:
+    earlier = _earlier_jobs(connection, candidate.study, service.now())
+    job = _place(candidate.job, earlier) if earlier else candidate.job
+    if job.id != candidate.job.id:
+        return job
+    if jobs.count_unfinished(connection) >= service.settings.max_backlog:
+        raise BacklogFullError
+    if not earlier:
+        studies.add(connection, candidate.study)
+    contents.add_basis(connection, service.packed_basis)
+    for content in candidate.contents:
+        contents.add(connection, content)
+    jobs.add(connection, job)
+    return job
+
+
+def _earlier_jobs(connection: Connection, study: LiveStudy, now: datetime) -> list[Job]:
+    known = studies.find_live(connection, study.key)
+    if known is None:
+        return []
+    earlier = jobs.of_study(connection, known.id)
+    if known.patient == study.patient:
+        return earlier
+    if any(job.state is not State.FAILED for job in earlier):
+        raise ConflictError("the study's identifier is already in use under another patient", "Bundle")
+    # The other patient never got a result, so there is nothing to withdraw.
+    studies.retire(connection, known.id, now)
+    return []
+
+
+def _place(job: Job, earlier: list[Job]) -> Job:
+    """The earlier job that `job` duplicates, or else `job` as the study's next revision.
+
+    Unfinished jobs count as if they were done, so the outcome does not depend on the workers' pace.
+    """
+    standing = [each for each in earlier if each.state is not State.FAILED]
+    line = succession(standing)
+    if line and is_outdated(job.issued, line[-1]):
+        # It will replace nothing, and sending it yet again should not add yet another revision.
+        matches = [each for each in standing if each not in line]
+        replaces = None
+    else:
+        matches = line[-1:]
+        replaces = next((each.id for each in reversed(line) if not each.preliminary), None)
+    for match in matches:
+        if match.fingerprint == job.fingerprint:
+            return match
+    last = earlier[-1]
+    return msgspec.structs.replace(job, study_id=last.study_id, revision=last.revision + 1, replaces=replaces)

@@ -1,0 +1,26 @@
+"""`sleepbounds keys`."""
+
+from pathlib import Path
+
+import click
+
+from sleepbounds.app import ServiceSettings, create_key
+from sleepbounds.settings import load
+
+
+@click.group()
+def keys() -> None:
+    """Manage the keys that seal records."""
+
+
+@keys.command()
+@click.argument("path", required=False, type=click.Path(dir_okay=False, path_type=Path))
+def create(path: Path | None) -> None:
+    """Write a new private key, and print its id.
+
+    PATH defaults to where a worker looks: SLEEPBOUNDS_SIGNING_KEY_FILE, or else signing-key.pem in
+    the data directory. An existing file is never replaced.
+    """
+    path = path or load(ServiceSettings).key_path
+    click.echo(create_key(path).key_id)
+    click.echo(f"Wrote {path}. Give it to the workers only.", err=True)

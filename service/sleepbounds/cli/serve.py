@@ -1,0 +1,34 @@
+"""`sleepbounds serve`."""
+
+import logging
+
+import click
+import structlog
+
+from sleepbounds.cli.wiring import listen, opened, running_embedded, stop_signal, url_of
+
+log = structlog.get_logger()
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", default=8000, show_default=True, type=click.IntRange(0, 65535), help="0 picks one.")
+def serve(host: str, port: int) -> None:
+    """Run the HTTP service.
+
+    It is embedded (SQLite, and a worker in the same process) unless SLEEPBOUNDS_BROKER_URL is set.
+    """
+    with opened(log_level=logging.INFO) as service, listen(host, port) as listener:
+        # Reading the basis here makes a bad rule or code map stop the start, and not the first post.
+        details = {"url": url_of(listener), "basis": service.basis.digest}
+        if service.settings.is_cluster:
+            from sleepbounds.web.cluster import serve_forever  # gunicorn exists on Unix only
+
+            log.info("serving", setup="cluster", **details)
+            serve_forever(service, listener)
+        else:
+            stopping = stop_signal()
+            with running_embedded(service, listener, stopping):
+                log.info("serving", setup="embedded", **details)
+                stopping.wait()
+                log.info("stopping")

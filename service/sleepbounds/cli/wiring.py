@@ -1,0 +1,75 @@
+"""What the commands that use the database share."""
+
+import logging
+import signal
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+import click
+
+from sleepbounds.app import Runner, Service, ServiceSettings, configure_logs, load_signer
+from sleepbounds.errors import InputError, SettingsError
+from sleepbounds.settings import load, variable
+from sleepbounds.store import SCHEMA_REVISION, UnavailableError
+
+
+@contextmanager
+def connected(settings: ServiceSettings | None = None, log_level: int = logging.WARNING) -> Iterator[Service]:
+    """The service, whatever the state of its schema."""
+    configure_logs(log_level)
+    try:
+        with closing(Service.open(settings or load(ServiceSettings))) as service:
+            yield service
+    except UnavailableError as error:
+        raise click.ClickException(f"the database is unavailable: {error}") from None
+
+
+@contextmanager
+def opened(settings: ServiceSettings | None = None, log_level: int = logging.WARNING) -> Iterator[Service]:
+    """The service on the current schema. A cluster is never migrated as a side effect."""
+    with connected(settings, log_level) as service:
+        found = service.database.schema_revision()
+        if found != SCHEMA_REVISION:
+            if service.settings.is_cluster:
+                raise SettingsError(
+                    f"the schema is at revision {found or 'none'} and this release needs {SCHEMA_REVISION}; "
+                    "run `sleepbounds migrate`",
+                    variable("database_url"),
+                )
+            from sleepbounds.migrations import upgrade  # Alembic is slow to import
+
+            upgrade(service.database)
+        yield service
+
+
+@contextmanager
+def running_embedded(service: Service, listener: socket.socket, stopping: threading.Event) -> Iterator[None]:
+    """The worker and the web server, in threads. The server stops first, so its last posts get results."""
+    from sleepbounds.web.embedded import serving
+    from sleepbounds.worker import working
+
+    with working(Runner(service, load_signer(service.settings)), stopping), serving(service, listener):
+        yield
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=1024)
+    except OSError as error:
+        raise InputError(f"cannot listen on {host} port {port}: {error.strerror}") from None
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def stop_signal() -> threading.Event:
+    """An event that SIGTERM or Ctrl-C sets."""
+    stopping = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda _number, _frame: stopping.set())
+    return stopping

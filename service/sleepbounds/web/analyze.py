@@ -1,0 +1,108 @@
+"""`$analyze`, waiting or by FHIR's asynchronous pattern."""
+
+import hmac
+import re
+import threading
+
+import msgspec
+from flask import Blueprint, Response, request, url_for
+from werkzeug.exceptions import NotFound, RequestEntityTooLarge, UnsupportedMediaType
+
+from sleepbounds.analysis import parse_options
+from sleepbounds.app import Submission, find_job, result_of, submit, wait_for
+from sleepbounds.auth import Scope
+from sleepbounds.fhir.outcome import outcome
+from sleepbounds.store.jobs import Job, State
+from sleepbounds.study.limits import MAX_BYTES
+from sleepbounds.web.context import current_service, fhir_response
+from sleepbounds.web.errors import outcome_for
+from sleepbounds.web.gate import current_caller, needs
+
+MEDIA_TYPES = ("application/fhir+json", "application/json")
+
+THREADS = 256
+"""What a server gives this application. Posts that wait may not take all, or probes would go unanswered."""
+_waiting = threading.BoundedSemaphore(THREADS - 56)
+# More Bundles parsed at once would only take more memory, and starve the other threads.
+_parsing = threading.BoundedSemaphore(4)
+
+routes = Blueprint("analyze", __name__, url_prefix="/fhir")
+
+
+@routes.post("/$analyze")
+@needs(Scope.SUBMIT)
+def analyze() -> Response:
+    service, submission = current_service(), _submission()
+    with _parsing:
+        job = submit(service, submission)
+    del submission
+    if _prefers_async():
+        return _accepted(job)
+    job = _wait(job)
+    if job.state is State.DONE:
+        return fhir_response(result_of(service, job.id))
+    return fhir_response(_failure(job), 500) if job.state is State.FAILED else _accepted(job)
+
+
+@routes.get("/jobs/<job_id>")
+@needs(Scope.SUBMIT, Scope.READ)
+def status(job_id: str) -> Response:
+    job = find_job(current_service(), job_id)
+    if job is None or not _may_see(job):
+        raise NotFound("no job has this address")
+    if not job.has_ended:
+        return _accepted(job)
+    entry: dict[str, object]
+    if result := result_of(current_service(), job.id):
+        entry = {"resource": msgspec.Raw(result), "response": {"status": "200 OK"}}
+    else:
+        entry = {"response": {"status": "500 Internal Server Error", "outcome": msgspec.Raw(_failure(job))}}
+    batch = {"resourceType": "Bundle", "type": "batch-response", "entry": [entry]}
+    return fhir_response(msgspec.json.encode(batch))
+
+
+def _submission() -> Submission:
+    if request.mimetype not in MEDIA_TYPES or request.content_encoding not in (None, "identity"):
+        raise UnsupportedMediaType(f"send the Bundle, uncompressed, as {' or '.join(MEDIA_TYPES)}")
+    body = request.get_data(cache=False)
+    if len(body) > MAX_BYTES:
+        raise RequestEntityTooLarge
+    options = parse_options(request.args.to_dict(flat=False), current_service().basis)
+    return Submission(body, request.mimetype, current_caller().name, options)
+
+
+def _prefers_async() -> bool:
+    return "respond-async" in re.split(r"[\s,;]+", request.headers.get("Prefer", "").lower())
+
+
+def _wait(job: Job) -> Job:
+    if not _waiting.acquire(blocking=False):
+        return job
+    try:
+        service = current_service()
+        return wait_for(service, job, service.settings.wait_seconds)
+    finally:
+        _waiting.release()
+
+
+def _receipt(job: Job) -> str:
+    """Proof that this caller sent this job's study. It cannot be made without the study."""
+    return hmac.digest(job.fingerprint.encode(), current_caller().name.encode(), "sha256").hex()[:32]
+
+
+def _may_see(job: Job) -> bool:
+    """A token that may only submit sees only the results of what it sent."""
+    given = request.args.get("receipt", "").encode()
+    return Scope.READ in current_caller().scopes or hmac.compare_digest(given, _receipt(job).encode())
+
+
+def _accepted(job: Job) -> Response:
+    receipt = None if Scope.READ in current_caller().scopes else _receipt(job)
+    location = url_for(".status", job_id=job.id, receipt=receipt, _external=True)
+    text = "the study is stored; ask for its result at the address in Content-Location"
+    headers = {"Content-Location": location, "Retry-After": "1", "X-Progress": job.state.value}
+    return fhir_response(outcome("informational", text, severity="information"), 202, headers)
+
+
+def _failure(job: Job) -> bytes:
+    return outcome_for(500, f"job {job.id} failed ({job.failure}); sending the study again starts a new try")

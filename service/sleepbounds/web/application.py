@@ -1,0 +1,54 @@
+"""The Flask application, with what happens before and after every request."""
+
+import re
+import time
+import uuid
+
+import structlog
+from flask import Flask, Response, g, request
+
+from sleepbounds.app import Service
+from sleepbounds.study.limits import MAX_BYTES
+from sleepbounds.web import analyze, errors, gate, health, resources
+
+log = structlog.get_logger()
+
+
+def create_app(service: Service) -> Flask:
+    app = Flask(__name__, static_folder=None)
+    app.extensions["sleepbounds"] = service
+    # A chunked body is cut off at this length without an error, so the route must see one byte too many.
+    app.config["MAX_CONTENT_LENGTH"] = MAX_BYTES + 1
+    app.config["PROVIDE_AUTOMATIC_OPTIONS"] = False
+    app.url_map.merge_slashes = False
+    app.before_request(_begin)
+    app.before_request(gate.admit)
+    app.after_request(_end)
+    app.register_error_handler(Exception, errors.answer)
+    for module in (health, analyze, resources):
+        app.register_blueprint(module.routes)
+    return app
+
+
+def _begin() -> None:
+    given = request.headers.get("X-Request-Id", "")
+    g.request_id = given if re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", given) else uuid.uuid4().hex
+    g.began = time.perf_counter()
+    structlog.contextvars.bind_contextvars(request_id=g.request_id)
+
+
+def _end(response: Response) -> Response:
+    response.headers["X-Request-Id"] = g.request_id
+    response.headers["Cache-Control"] = "no-store"
+    response.headers["X-Content-Type-Options"] = "nosniff"
+    if request.blueprint != health.routes.name or response.status_code != 200:
+        # The route's pattern stands in for the path and the query, which may name a patient.
+        log.info(
+            "request",
+            method=request.method,
+            route=request.url_rule.rule if request.url_rule else None,
+            status=response.status_code,
+            ms=round((time.perf_counter() - g.began) * 1000, 1),
+        )
+    structlog.contextvars.clear_contextvars()
+    return response

@@ -1,0 +1,58 @@
+"""The one place where an exception becomes a status and an OperationOutcome."""
+
+import structlog
+from flask import Response
+from werkzeug.exceptions import HTTPException
+
+from sleepbounds.app import BacklogFullError, ConflictError
+from sleepbounds.errors import InputError, TooLargeError, UnsoundError
+from sleepbounds.fhir.outcome import outcome, refusal
+from sleepbounds.store import UnavailableError
+from sleepbounds.study.limits import MAX_BYTES
+from sleepbounds.web.context import fhir_response
+
+ISSUE_CODES = {
+    400: "invalid",
+    401: "login",
+    403: "forbidden",
+    404: "not-found",
+    405: "not-supported",
+    409: "conflict",
+    413: "too-long",
+    415: "not-supported",
+    422: "business-rule",
+    429: "throttled",
+    500: "exception",
+    503: "transient",
+}
+REFUSALS = ((ConflictError, 409), (TooLargeError, 413), (UnsoundError, 422), (InputError, 400))
+RETRY_SOON = {"Retry-After": "5"}
+
+log = structlog.get_logger()
+
+
+def outcome_for(status: int, text: str) -> bytes:
+    if status == 413:  # Flask and waitress each have their own words for it
+        text = f"the body is over the limit of {MAX_BYTES // 2**20} MiB"
+    return outcome(ISSUE_CODES.get(status, "processing"), text)
+
+
+def answer(error: Exception) -> Response:
+    match error:
+        case InputError():
+            status = next(status for kind, status in REFUSALS if isinstance(error, kind))
+            return fhir_response(refusal(ISSUE_CODES[status], error), status)
+        case HTTPException():
+            return _failure(error.code or 500, error.description or error.name, dict(error.get_headers()))
+        case BacklogFullError():
+            return _failure(429, "the backlog is full and nothing was stored; send it again", RETRY_SOON)
+        case UnavailableError():
+            log.warning("database unavailable", reason=str(error))
+            return _failure(503, "the database is unavailable; it is safe to send this again", RETRY_SOON)
+        case _:
+            log.error("request failed", exc_info=error)
+            return _failure(500, "an internal error; the log has it under this answer's X-Request-Id")
+
+
+def _failure(status: int, text: str, headers: dict[str, str] | None = None) -> Response:
+    return fhir_response(outcome_for(status, text), status, headers)

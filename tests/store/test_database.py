@@ -1,0 +1,30 @@
+import pytest
+
+from sleepbounds.store import contents
+from sleepbounds.store.contents import Content
+from tests.support.service import row_counts
+
+
+def test_a_transaction_that_raises_leaves_nothing(service):
+    with pytest.raises(ZeroDivisionError), service.database.writing() as connection:
+        contents.add(connection, Content.of(b"night"))
+        raise ZeroDivisionError
+    assert row_counts(service)["contents"] == 0
+
+
+def test_the_same_bytes_are_stored_once_and_come_back_exactly(service):
+    every_byte = bytes(range(256))
+    content = Content.of(every_byte)
+    with service.database.writing() as connection:
+        assert [contents.add(connection, content), contents.add(connection, content)] == [True, False]
+        assert contents.read(connection, content.digest) == every_byte
+
+
+@pytest.mark.parametrize("setup", ["embedded"])
+def test_sqlite_syncs_every_commit_and_keeps_its_files_private(service):
+    with service.database.reading() as connection:
+        assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
+        assert connection.exec_driver_sql("PRAGMA synchronous").scalar() == 2  # FULL
+    directory = service.settings.data_dir
+    assert directory.stat().st_mode & 0o777 == 0o700
+    assert {path.stat().st_mode & 0o777 for path in directory.iterdir()} == {0o600}
