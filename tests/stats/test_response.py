@@ -16,10 +16,10 @@ def compare(before, after, confidence=0.95):
 
 
 def simulated(random, rate, hours, burst):
-    """Bursts at random times, of `burst` events on average, 40 s apart. The true rate is known."""
+    """Bursts at random times, of `burst` events on average, 25 to 60 s apart. The true rate is known."""
     clock_ms = hours * MS_PER_HOUR
     sizes = random.geometric(1 / burst, random.poisson(rate * hours / burst))
-    onsets = [random.integers(clock_ms) + 40_000 * np.arange(size) for size in sizes]
+    onsets = [random.integers(clock_ms) + random.integers(25_000, 60_000, size).cumsum() for size in sizes]
     onsets = np.sort(np.concatenate([np.array([], np.int64), *onsets]) % clock_ms)
     return (Night(len(onsets), clock_ms, onsets),)
 

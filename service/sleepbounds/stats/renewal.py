@@ -25,9 +25,11 @@ from sleepbounds.stats.convolution import (
 
 MIN_CELLS, SMALL_CELLS, MAX_CELLS = 1 << 8, 1 << 13, 1 << 18
 MAX_SMOOTHING_ERROR = 0.002
+# N* is over this many times N with a probability under 1e-9, even if one gap is the whole night.
+MAX_STRETCH = 25
 # With more different lengths of gap than this, a tie with T that no grid shows is too rare to matter.
 FEW_LENGTHS = 6
-MAX_COUNTING_WORK = 3e7
+MAX_COUNTING_WORK = 2e7
 MAX_LONG_GAPS_APART = 3
 # Lyapunov's ratio. The error of the Edgeworth series is of the order of its square.
 MAX_ABNORMALITY = 0.05
@@ -46,7 +48,7 @@ def survival(gaps: Gaps) -> Floats:
     """P(N* > n), from n = 0 to where it vanishes, with T the sum of the gaps."""
     # The slowest tail is the wait for one huge gap, exp(-n / N). There, at a confidence of 0.999, one count
     # holds 0.0005 / N and must still be told from the next.
-    question = _Question(gaps, int(gaps.sum()), limit=25 * len(gaps), tolerance=1e-4 / len(gaps))
+    question = _Question(gaps, int(gaps.sum()), limit=MAX_STRETCH * len(gaps), tolerance=1e-4 / len(gaps))
     return _answer(question, len(gaps), MAX_LONG_GAPS_APART)
 
 
@@ -120,8 +122,8 @@ def _lengths_to_count_out(question: _Question) -> list[int] | None:
     lengths, counts = np.unique(gaps, return_counts=True)
     if len(lengths) > FEW_LENGTHS:
         return None
-    # A run that misses the longest gap can go on for this many times as many draws as there are gaps.
-    stretch = min(25, horizon / max(1, int(gaps.sum() - lengths[-1])))
+    # A run of mostly the commonest gap can go on for this many times as many draws as there are gaps.
+    stretch = min(max(horizon / (len(gaps) * int(lengths[counts.argmax()]) + 1), 1), MAX_STRETCH)
     likely = counts * stretch
     branches = np.minimum(likely + 4 * np.sqrt(likely) + 4, horizon // np.maximum(lengths, 1) + 1)
     apart = np.argsort(branches, kind="stable")[:-2]
