@@ -35,7 +35,7 @@ def settling_of(
 
 
 def _factor_to_clear(reading: Reading, threshold: float) -> float:
-    """On the square-root scale, the margin of a rate falls with the square root of the time."""
+    """A bound b lies where (b - rate)² / b is a fixed number over the time, as in any score interval."""
     bound = reading.cautious.upper if reading.value < threshold else reading.cautious.lower
-    distance = math.sqrt(threshold) - math.sqrt(reading.value)
-    return ((math.sqrt(bound) - math.sqrt(reading.value)) / distance) ** 2 if distance else math.inf
+    wanted = (threshold - reading.value) ** 2 * bound
+    return (bound - reading.value) ** 2 * threshold / wanted if wanted else math.inf

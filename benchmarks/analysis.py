@@ -1,0 +1,59 @@
+"""The main job, bytes in to result bytes out, beside the plain fhir.resources and NumPy pipeline.
+
+Usage: python -m benchmarks.analysis [BUNDLE.json...]   With no files, synthetic nights are used.
+"""
+
+import sys
+import time
+from pathlib import Path
+
+import msgspec
+
+from benchmarks import baseline
+from sleepbounds import api
+from sleepbounds.api.reading import FHIR_JSON
+from sleepbounds.api.synthetic import synthetic_study
+from sleepbounds.fhir import submission_bundle
+
+ROUNDS = 3
+RATES = (1, 3, 6, 9, 12, 15, 19, 24, 30, 40, 55, 70)
+
+
+def bundles(paths):
+    if paths:
+        return [Path(path).read_bytes() for path in paths]
+    studies = (synthetic_study(rate, seed, f"night-{seed}") for seed, rate in enumerate(RATES))
+    return [msgspec.json.encode(submission_bundle(study)) for study in studies]
+
+
+def seconds_each(job, bodies):
+    began = time.perf_counter()
+    for body in bodies:
+        job(body)
+    return (time.perf_counter() - began) / len(bodies)
+
+
+def main_job(basis):
+    return lambda body: api.as_fhir(api.analyze(api.read_submission(body, FHIR_JSON, basis), basis=basis))
+
+
+def compare(bodies):
+    """Seconds a study for the baseline and for us: the best of some rounds, taken in turn."""
+    ours = main_job(api.load_basis({}))
+    rounds = [(seconds_each(baseline.analyze, bodies), seconds_each(ours, bodies)) for _ in range(ROUNDS)]
+    return tuple(map(min, zip(*rounds, strict=True)))
+
+
+def main(paths):
+    bodies = bundles(paths)
+    plain, ours = compare(bodies)
+    print(
+        f"{len(bodies)} {'given' if paths else 'synthetic'} Bundles, {sum(map(len, bodies)) / len(bodies) / 1000:.0f} kB on average"
+    )
+    print(f"baseline  {1000 * plain:7.2f} ms a study")
+    print(f"analysis  {1000 * ours:7.2f} ms a study  {plain / ours:5.1f}x")
+    return plain
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,142 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from sleepbounds import api
+from sleepbounds.cli import COMMANDS, main
+from tests.support.bundles import encoded, night
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(submission, name="study.json"):
+        (tmp_path / name).write_bytes(encoded(submission))
+        return tmp_path / name
+
+    return save
+
+
+def test_the_example_is_borderline_so_that_the_policies_differ(saved):
+    result = json.loads(run("analyze", saved(api.example_bundle()), "--format", "json").stdout)
+    decision = result["decisions"]["osa-adult"]
+    assert result["indices"]["ahi"]["lower"] < result["indices"]["ahi"]["value"] < 15
+    assert (decision["inclusive"], decision["exclusive"], decision["uncertain"]) == (
+        "eligible",
+        "not-eligible",
+        True,
+    )
+
+
+def test_the_table_has_the_index_the_verdicts_and_the_conclusion(saved):
+    lines = run("analyze", saved(night(300)), "--rule", "osa-adult").stdout.splitlines()
+    assert next(line for line in lines if line.startswith("AHI ")).split()[1] == "50.0"
+    assert next(line for line in lines if line.startswith("osa-adult")).split()[1:] == ["eligible"] * 3 + [
+        "yes"
+    ]
+    assert any(line.startswith("AHI 50.0/h") for line in lines)
+
+
+def test_good_files_are_analysed_beside_bad_ones_and_the_status_is_2(saved, tmp_path):
+    lines = saved(b"\n".join([encoded(night(60)), b"{", encoded(night(120))]), "many.jsonl")
+    result = run("analyze", tmp_path / "absent.json", lines, saved(b"", "empty.json"), "--format", "fhir")
+    assert result.exit_code == 2
+    assert [json.loads(line)["type"] for line in result.stdout.splitlines()] == ["collection"] * 2
+    absent, line, empty = result.stderr.splitlines()
+    assert "absent.json: cannot be read" in absent and "many.jsonl, line 2" in line and "is empty" in empty
+
+
+def test_output_goes_to_a_private_file_and_never_over_an_input_or_after_a_failure(saved, tmp_path):
+    source, target = saved(night()), tmp_path / "out.json"
+    assert run("analyze", source, "--format", "json", "--output", target).stdout == ""
+    assert target.stat().st_mode & 0o077 == 0
+    assert run("analyze", source, "--output", source).exit_code == 2
+    assert run("analyze", saved(b"{", "bad.json"), "--output", target).exit_code == 2
+    assert (json.loads(target.read_text())["id"], source.read_bytes()) == ("S1", encoded(night()))
+
+
+def test_a_files_own_text_cannot_steer_the_terminal(saved):
+    assert (
+        "\x1b"
+        not in CliRunner()
+        .invoke(main, ["analyze", str(saved(night(identifier="\x1b[2J")))], color=True)
+        .stdout
+    )
+
+
+def test_options_supply_what_a_file_lacks_and_survive_conversion(saved):
+    plain = saved(
+        {
+            "stages": ["N2"] * 720,
+            "events": [{"kind": "hypopnea", "onset_s": 400 * n, "duration_s": 12} for n in range(48)],
+        }
+    )
+    details = [
+        "--patient",
+        "Patient/7",
+        "--epworth",
+        14,
+        "--hypopnea-rule",
+        "4-percent",
+        "--birth-date",
+        "1960-01-01",
+    ]
+    direct = json.loads(run("analyze", plain, *details, "--format", "json").stdout)
+    converted = saved(run("convert", plain, *details).stdout_bytes, "converted.json")
+    assert direct["decisions"]["medicare-cpap"]["verdict"] == "eligible"
+    assert json.loads(run("analyze", converted, "--format", "json").stdout) == direct
+
+
+def test_interval_prints_one_index_object():
+    found = json.loads(run("interval", "--events", 3, "--hours", 8, "--format", "json").stdout)
+    assert (found["value"], found["method"]) == (0.375, "estimated")
+    assert [found["lower"], found["upper"]] == pytest.approx([0.072, 1.271], abs=5e-4)
+    assert "fitted at 95%" in run(
+        "interval", "--events", 3, "--hours", 8, "--confidence", 0.9
+    ).stdout.replace("\n", " ")
+
+
+@pytest.mark.parametrize(
+    "arguments", [(5, 0), (5, "nan"), (5, "inf"), (-1, 6), (20_001, 6), (4, 6, "--method", "poisson-approx")]
+)
+def test_interval_refuses_what_has_no_answer(arguments):
+    result = run("interval", "--events", arguments[0], "--hours", *arguments[1:])
+    assert (result.exit_code, result.stdout) == (2, "")
+
+
+def test_testing_time_gives_hours_or_null():
+    def answer(*arguments):
+        return json.loads(run("testing-time", *arguments, "--format", "json").stdout)
+
+    assert answer("--rate", 3, "--threshold", 5)["hours"] == pytest.approx(9.64, abs=0.005)
+    assert answer("--rate", 14, "--threshold", 15)["hours"] is None
+    assert answer("--hours", 8, "--threshold", 15)["above"] == pytest.approx(19.03, abs=0.005)
+    assert "never" in run("testing-time", "--rate", 14).stdout
+
+
+def test_compare_gives_the_ratio_of_two_studies(saved):
+    before, after = saved(night(240), "before.json"), saved(night(24), "after.json")
+    assert json.loads(run("compare", before, after, "--format", "json").stdout)["ratio"] == 0.1
+    assert "Sher's criterion is met" in run("compare", before, after).stdout.replace("\n", " ")
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_listed_command_exists(command):
+    assert run(command, "--help").stdout.startswith(f"Usage: main {command}")
+
+
+def test_analyze_starts_without_the_heavy_libraries(saved):
+    script = "import sys; from sleepbounds.cli import main; main(standalone_mode=False); print(*sys.modules)"
+    modules = subprocess.check_output(
+        [sys.executable, "-c", script, "analyze", saved(night())], text=True
+    ).split()
+    assert "scipy.special" in modules
+    assert not {"flask", "sqlalchemy", "celery", "pydantic", "jinja2", "scipy.stats", "scipy.optimize"} & set(
+        modules
+    )
