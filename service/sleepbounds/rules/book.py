@@ -75,7 +75,7 @@ def _refuse_clash(one: Rule, other: Rule) -> None:
     overlap = one.in_force_from <= other.in_force_until and other.in_force_from <= one.in_force_until
     if overlap and one.version not in other.replaces and other.version not in one.replaces:
         raise SettingsError(
-            f"versions {quoted(one.version)} and {quoted(other.version)} of {one.id} are in force at the same "
-            'time; change the id or the dates, or name the one that gives way in replaces = ["VERSION"]',
+            f"versions {quoted(one.version)} and {quoted(other.version)} of {one.id} are in force at once; "
+            'change the id or the dates, or name the one that gives way in replaces = ["VERSION"]',
             place,
         )

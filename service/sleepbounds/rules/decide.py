@@ -93,16 +93,16 @@ def _not_applicable(rule: Rule, policy: Policy, why: str) -> Decision:
 
 def _findings(rule: Rule, evidence: Evidence, truths: Sequence[Truth], view: Views) -> tuple[Finding, ...]:
     shown = {measure: show_measure(measure, evidence, near) for measure, near in rule.thresholds.items()}
-    findings = [
-        Finding(
-            criterion.text,
-            status_in(view, truth),
-            shown[criterion.measure]
-            if isinstance(criterion, MeasureCriterion)
-            else criterion.figure(evidence),
-        )
-        for criterion, truth in zip(rule.criteria, truths, strict=True)
-    ]
+    findings = []
+    for criterion, truth in zip(rule.criteria, truths, strict=True):
+        status = status_in(view, truth)
+        if not isinstance(criterion, MeasureCriterion):
+            figure = criterion.figure(evidence)
+        elif view == STANDARD or status is status_in(STANDARD, truth):
+            figure = shown[criterion.measure]
+        else:
+            figure = f"{shown[criterion.measure]}, judged by the interval"
+        findings.append(Finding(criterion.text, status, figure))
     return (*findings, *[Finding(text, Status.NOT_DOCUMENTED) for text in rule.not_documented])
 
 

@@ -89,8 +89,8 @@ class Decision(Struct, frozen=True, kw_only=True):
 
     def _missing_lines(self) -> list[str]:
         missing = self.missing
-        return ([f"Missing: {'; '.join(missing)}."] if missing else []) + [
-            f"Missing under the {policy} policy: {'; '.join(wanted)}."
-            for policy, wanted in self.missing_by_policy.items()
-            if wanted != missing
-        ]
+        lines = [f"Missing: {'; '.join(missing)}."] if missing else []
+        others = {fact: None for facts in self.missing_by_policy.values() for fact in facts}
+        if further := [fact for fact in others if fact not in missing]:
+            lines.append(f"Missing under another policy: {'; '.join(further)}.")
+        return lines

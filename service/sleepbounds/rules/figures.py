@@ -33,7 +33,7 @@ def show_number(value: float, thresholds: Collection[float], decimals: int = 1) 
 
 
 def _side(value: float, threshold: float) -> int:
-    return (value > threshold + TOLERANCE) - (value < threshold - TOLERANCE)
+    return int(value > threshold + TOLERANCE) - int(value < threshold - TOLERANCE)
 
 
 def measure_name(measure: Measure, study_type: StudyType) -> str:

@@ -64,7 +64,7 @@ class Ends(Struct, frozen=True, kw_only=True):
         if not all(0 <= end < math.inf for end in self.stated):
             raise ValueError("a limit must be a finite number, and not negative")
         limits = self.limits()
-        if limits.lowest > limits.highest or limits.highest < 0:
+        if limits.lowest >= limits.highest or limits.highest < 0:
             raise ValueError("no value can meet these limits")
 
     @property

@@ -33,9 +33,10 @@ def on_evidence(rule: Rule, evidence: Evidence) -> Iterator[str]:
     if Index.AHI_4 in rule.measures and Index.AHI_4 in evidence.measures:
         yield _only_four_percent(rule, evidence)
     if evidence.study_type is StudyType.HOME_TEST:
-        yield "This is a home test, so rates are per hour of recording, and read lower than per hour of sleep."
+        yield "On a home test rates are per hour of recording, which reads lower than per hour of sleep."
     if evidence.hours < SHORT_STUDY_HOURS:
-        yield f"With under one hour of {clock_name(evidence.study_type)}, nobody is eligible on a bound alone."
+        clock = clock_name(evidence.study_type)
+        yield f"With under one hour of {clock}, nobody is eligible on a bound alone."
     if evidence.facts.age is None and (
         rule.patients or any(isinstance(criterion, AgeGroupCriterion) for criterion in rule.criteria)
     ):

@@ -97,7 +97,7 @@ _VALUES: dict[str, type[Enum]] = {
 }
 
 
-def convert(table: Table, spec: type[Spec], place: str = "") -> Spec:
+def convert(table: object, spec: type[Spec], place: str = "") -> Spec:
     try:
         return msgspec.convert(table, spec)
     except msgspec.ValidationError as error:
