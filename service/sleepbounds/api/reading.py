@@ -2,6 +2,7 @@
 
 import io
 import json
+import mmap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
@@ -34,6 +35,8 @@ class Source(msgspec.Struct, frozen=True):
     path: Path
     data: bytes
     line: int | None = None
+    mapped: memoryview | None = None
+    """In place of `data`, an EDF too large to load. Only its annotations are ever read."""
 
     @property
     def place(self) -> str:
@@ -44,8 +47,8 @@ def read_submission(
     body: bytes, media_type: str, basis: Basis, fetched: bytes | None = None, received: date | None = None
 ) -> Study:
     """What a door of the service was sent. `received` dates the age in a study that has no date."""
-    _check_size(len(body))
-    draft = draft_bundle(_json_text(body), code_map(basis))
+    check_size(len(body))
+    draft = draft_bundle(json_text(body), code_map(basis))
     draft.received = received or draft.received
     return _assemble(draft, basis)
 
@@ -62,6 +65,11 @@ def sources_in(path: Path) -> Iterator[Source]:
     """Read as they are asked for, so that a file of many studies takes the memory of one."""
     try:
         with path.open("rb") as file:
+            if path.suffix.lower() == ".edf" and path.stat().st_size > MAX_BYTES:
+                yield Source(
+                    path, b"", mapped=memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+                )
+                return
             if path.suffix.lower() not in _JSON_LINES:
                 yield Source(path, file.read(MAX_BYTES + 1))
                 return
@@ -77,7 +85,7 @@ def sources_in(path: Path) -> Iterator[Source]:
 def read_source(source: Source, details: Details, basis: Basis, sibling: Sibling | None = None) -> Study:
     """`sibling` fetches the other files of a set; by default, from the source's folder."""
     with naming(source.place):
-        _check_size(len(source.data))
+        check_size(len(source.data))
         draft = _draft(source, details, basis, sibling or partial(_beside, source.path))
         return _assemble(draft, basis)
 
@@ -93,11 +101,13 @@ def naming(place: str) -> Iterator[None]:
 
 def _draft(source: Source, details: Details, basis: Basis, sibling: Sibling) -> Draft:
     path, data = source.path, source.data
+    if source.mapped:
+        return draft_lab_file(source.mapped, path.name, details, labels(basis), sibling)
     if not data.strip():
         raise MalformedError("the file is empty")
     if path.suffix.lower() not in (".json", *_JSON_LINES) and not data.lstrip(_BEFORE_JSON).startswith(b"{"):
         return draft_lab_file(data, path.name, details, labels(basis), sibling)
-    text = _json_text(data)
+    text = json_text(data)
     if '"resourceType"' in text:
         draft = draft_bundle(text, code_map(basis))
         draft.recordings = draft.recordings or [RecordingDraft(place=-1)]
@@ -118,12 +128,12 @@ def _assemble(draft: Draft, basis: Basis) -> Study:
     return assemble(draft)
 
 
-def _check_size(size: int) -> None:
+def check_size(size: int) -> None:
     if size > MAX_BYTES:
         raise TooLargeError(f"over the limit of {MAX_BYTES >> 20} MiB")
 
 
-def _json_text(data: bytes) -> str:
+def json_text(data: bytes) -> str:
     try:
         return data.decode(json.detect_encoding(data))
     except UnicodeError as error:

@@ -1,6 +1,7 @@
 """The files that a command is given, and the options that supply what they lack."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from datetime import date, datetime, time
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,8 +13,9 @@ from sleepbounds.analysis import Basis
 from sleepbounds.api.reading import Source, naming, read_source, sources_in
 from sleepbounds.cli import BAD_INPUT, complain
 from sleepbounds.cli.options import Command, choice, stacked
-from sleepbounds.errors import InputError
-from sleepbounds.labfiles import DateOrder, Details, Stamp, is_second_half
+from sleepbounds.errors import InputError, quoted
+from sleepbounds.labfiles import UNKNOWN_LABEL, DateOrder, Details, Stamp, is_second_half
+from sleepbounds.labfiles.spelling import parse_moment
 from sleepbounds.study import Condition, EventKind, HypopneaRule, Study, StudyType
 
 _Result = TypeVar("_Result")
@@ -24,10 +26,10 @@ def files_argument(command: Command) -> Command:
 
 
 def _start(text: str) -> datetime | time:
-    try:
-        return time.fromisoformat(text) if ":" in text[:3] else datetime.fromisoformat(text)
-    except ValueError:
-        raise ValueError("write it as 2026-03-01T22:30:00-05:00, or as 22:30:00") from None
+    with suppress(ValueError):
+        if isinstance(start := parse_moment(text), datetime | time):
+            return start
+    raise ValueError("write it as 2026-03-01T22:30:00-05:00, or as 22:30:00")
 
 
 def _zone(text: str) -> ZoneInfo:
@@ -37,12 +39,23 @@ def _zone(text: str) -> ZoneInfo:
         raise ValueError("name a zone such as America/New_York") from None
 
 
+def reading_options(command: Command) -> Command:
+    """Those that place a file's times."""
+    option = click.option
+    return stacked(
+        option("--start", type=_start, metavar="TIME", help="When the recording began."),
+        option("--time-zone", type=_zone, metavar="ZONE", help="Of a file's local times."),
+        option("--date-order", type=choice(DateOrder)),
+        option("--stamped-at", type=choice(Stamp), help="What an event's one time stands for."),
+        option("--epoch-seconds", "epoch_s", type=float, help="For stages that are listed without a length."),
+    )(command)
+
+
 def details_options(command: Command) -> Command:
     option = click.option
     return stacked(
         option("--patient", help="Patient/ID, SYSTEM|VALUE, or a record number."),
         option("--study-id", help="SYSTEM|VALUE, or an accession number."),
-        option("--start", type=_start, metavar="TIME", help="When the recording began."),
         option("--birth-date", type=date.fromisoformat, metavar="YYYY-MM-DD"),
         option("--epworth", type=int),
         option("--bmi", "body_mass_index", type=float),
@@ -54,10 +67,7 @@ def details_options(command: Command) -> Command:
             "--scored", type=choice(EventKind), multiple=True, metavar="KIND", help="Looked for; repeatable."
         ),
         option("--recording-hours", type=float, help="For a home test."),
-        option("--time-zone", type=_zone, metavar="ZONE", help="Of a file's local times."),
-        option("--date-order", type=choice(DateOrder)),
-        option("--stamped-at", type=choice(Stamp), help="What an event's one time stands for."),
-        option("--epoch-seconds", "epoch_s", type=float, help="For stages that are listed without a length."),
+        reading_options,
     )(command)
 
 
@@ -74,6 +84,14 @@ def details_from(given: dict[str, Any]) -> Details:
     values["conditions"] = frozenset(map(Condition, values.get("conditions", ())))
     values["scored"] = frozenset(map(EventKind, values.get("scored", ())))
     return Details(**values)
+
+
+def _warn_of_unknown_labels(study: Study, source: Source) -> None:
+    unknown = [
+        f"{quoted(each.what)} ({each.count})" for each in study.skipped if each.reason == UNKNOWN_LABEL
+    ]
+    if unknown:
+        complain(f"{source.place}: not counted, since the label is unknown: {', '.join(unknown)}")
 
 
 class Inputs:
@@ -95,6 +113,7 @@ class Inputs:
         for source in self.sources():
             try:
                 study = read_source(source, details, basis)
+                _warn_of_unknown_labels(study, source)
                 with naming(source.place):
                     result = work(study)
             except InputError as error:

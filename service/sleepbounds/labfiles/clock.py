@@ -10,7 +10,7 @@ from sleepbounds.labfiles.details import Details
 from sleepbounds.labfiles.export import Export, Span, When
 
 HOUR_S = 3600
-CLOCK_CHANGE = "if the clocks changed that night, give the lab's zone with --time-zone"
+CLOCK_CHANGE = "if the clocks changed that night, give --time-zone, and --start where the file has no date"
 # Exports round the start and the end to whole seconds, and not the duration.
 ROUNDING_S = 2.0
 

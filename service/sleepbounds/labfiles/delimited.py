@@ -37,7 +37,7 @@ _COLUMNS = {
     "patient": ["patient id", "subject", "subject id", "participant_id"],
     "study": ["study id", "night", "session"],
 }  # fmt: skip
-_UNIT = re.compile(r"\[\w*\]")
+_UNIT = re.compile(r"\[[a-z:]*\]|\([a-z:]*\)|m?s|sec|seconds|min|hh:mm:ss")
 _ELAPSED = re.compile(r"(\d{1,2}):([0-5]\d):([0-5]\d(?:[.,]\d+)?)", re.ASCII)
 _NOT_A_NUMBER = re.compile(r":|\d[-/.]\w+[-/.]\d")
 _BIDS_NAME = re.compile(r"sub-([a-z0-9]+)((?:_[a-z]+-[a-z0-9]+)*)_events", re.IGNORECASE)

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from sleepbounds.errors import InputError, quoted
 from sleepbounds.study import (
     Condition,
     DateRange,
@@ -20,6 +21,9 @@ from sleepbounds.study import (
     Score,
     StudyType,
 )
+from sleepbounds.study.limits import MAX_RECORDING_HOURS
+
+_LONGEST_EPOCH_S = 300
 
 
 class DateOrder(StrEnum):
@@ -61,6 +65,15 @@ class Details(Struct, frozen=True, kw_only=True):
     stamped_at: Stamp = Stamp.START
     epoch_s: float | None = None
     """For stages that are listed without a length."""
+
+    def __post_init__(self) -> None:
+        if self.recording_hours is not None and not 0 < self.recording_hours <= MAX_RECORDING_HOURS:
+            raise InputError(f"a recording lasts over 0 and at most {MAX_RECORDING_HOURS} hours")
+        if self.epoch_s is not None and not 1 <= self.epoch_s <= _LONGEST_EPOCH_S:
+            raise InputError(f"an epoch lasts from 1 to {_LONGEST_EPOCH_S} seconds")
+        for name in filter(None, (self.patient, self.study_id)):
+            if name.strip().endswith(("|", "Patient/")) or not name.strip():
+                raise InputError(f"{quoted(name)} has no id or value")
 
 
 def apply_details(draft: Draft, details: Details) -> None:

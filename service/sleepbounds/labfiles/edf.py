@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _HEADER_BYTES = 256
 _SAMPLE_BYTES = 2
+_ANNOTATIONS = b"EDF Annotations "
 # The standard's date for "not known".
 _PLACEHOLDER_DATE = date(1985, 1, 1)
 
@@ -47,16 +48,20 @@ def read_edf(data: bytes | memoryview, stem: str) -> Export:
 def _check_layout(data: bytes | memoryview) -> None:
     """edfio reads what there is of a file that was cut short, and half a night would pass for a whole."""
     try:
-        records, signals = int(bytes(data[236:244])), int(bytes(data[252:256]))
+        header = bytes(data[:_HEADER_BYTES])
+        header_bytes, records, signals = int(header[184:192]), int(header[236:244]), int(header[252:256])
+        record_s = float(header[244:252])
         fields = bytes(data[_HEADER_BYTES : _HEADER_BYTES * (1 + max(signals, 0))])
-        samples = [int(fields[216 * signals + 8 * n :][:8]) for n in range(signals)]
+        samples = [int(fields[at : at + 8]) for at in range(216 * signals, 224 * signals, 8)]
     except ValueError:
         raise MalformedError("this is not an EDF file, or its header was cut short") from None
-    expected = _HEADER_BYTES * (1 + signals) + _SAMPLE_BYTES * records * sum(samples)
-    if len(data) != expected or min(samples, default=0) < 1:
+    annotated = sum(size for n, size in enumerate(samples) if fields.startswith(_ANNOTATIONS, 16 * n))
+    timed = record_s > 0 or (record_s == 0 and annotated == sum(samples))
+    if header_bytes != _HEADER_BYTES * (1 + signals) or min(samples, default=0) < 1 or not timed:
+        raise MalformedError("the sizes in its EDF header contradict each other")
+    if len(data) != (expected := header_bytes + _SAMPLE_BYTES * records * sum(samples)):
         cause = f"the file has {len(data):,} bytes, and its header promises {expected:,}"
         raise MalformedError(f"{cause}; it was cut short, or never finished")
-    annotated = sum(size for n, size in enumerate(samples) if fields.startswith(b"EDF Annotations", 16 * n))
     if not annotated:
         raise MalformedError("this EDF file has signals only; export the scoring as EDF+ annotations")
     if _SAMPLE_BYTES * records * annotated > MAX_BYTES:

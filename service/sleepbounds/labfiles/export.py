@@ -12,6 +12,7 @@ from sleepbounds.study import EventKind, Patient
 
 MAX_SPANS = 200_000
 USUAL_EPOCH_S = 30.0
+_LONGEST_LABEL = 200
 
 When = float | time | datetime
 """Seconds since the recording began, a clock time, or a date and time."""
@@ -57,4 +58,6 @@ class Export:
     def add(self, span: Span) -> None:
         if len(self.spans) == MAX_SPANS:
             raise TooLargeError(f"more than {MAX_SPANS:,} events and epochs", self.locate(span.place))
+        if len(span.label) > _LONGEST_LABEL:
+            span = span._replace(label=span.label[:_LONGEST_LABEL])
         self.spans.append(span)

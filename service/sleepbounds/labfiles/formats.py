@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 Sibling = Callable[[str], bytes | None]
 """Fetches another file of the same folder or upload by its name."""
 
+_UCD_SUBJECTS = "subjects.csv"
 _UCD_NAME = re.compile(r"(.*)_(stage|respevt)(\.txt)", re.IGNORECASE)
 _EDF_START = re.compile(rb"0 {7}[^\r\n]{160}\d\d\D\d\d\D")
 _BEFORE_XML = b"\xef\xbb\xbf\xff\xfe\x00 \t\r\n"
@@ -37,7 +38,10 @@ def draft_lab_file(
 
 
 def is_second_half(name: str, names: Collection[str]) -> bool:
-    """Whether this is the stage file of a pair whose event file is among `names`, and so read with it."""
+    """Whether this file is read with another of `names`: a pair's stage file, or its table of starts."""
+    path = PurePath(name)
+    if path.name == _UCD_SUBJECTS:
+        return any(_ucd_pair(other) and PurePath(other).parent == path.parent for other in names)
     pair = _ucd_pair(name)
     return pair is not None and name == pair[0] and pair[1] in names
 
@@ -64,7 +68,10 @@ def _read(data: bytes | memoryview, path: PurePath, details: Details, sibling: S
 
         stem = path.name.rpartition("_")[0]
         return read_ucd(
-            stem, pair, details, lambda n: content if n.lower() == path.name.lower() else sibling(n)
+            stem,
+            (*pair, _UCD_SUBJECTS),
+            details,
+            lambda n: content if n.lower() == path.name.lower() else sibling(n),
         )
     if suffix in (".xml", ".rml") or head.lstrip(_BEFORE_XML).startswith(b"<"):
         return _read_xml(content, path.stem, details)

@@ -7,25 +7,23 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from sleepbounds.errors import MalformedError, UnsoundError, quoted
-from sleepbounds.labfiles.night import STAGE_OF_EPOCH, Epoch
-from sleepbounds.scorers.epochs import CODE_OF_MARK, Codes
+from sleepbounds.scorers.epochs import STAGE_NAMES, Codes
 from sleepbounds.scorers.panel import Panel
 from sleepbounds.study.limits import MAX_RECORDING_HOURS, MAX_SCORERS
-from sleepbounds.study.vocabulary import NUMBER_OF
 
 _LONGEST_S = MAX_RECORDING_HOURS * 3600
-_CODE_OF_EPOCH = {epoch: int(CODE_OF_MARK[NUMBER_OF[stage]]) for epoch, stage in STAGE_OF_EPOCH.items()}
+_CODE_OF_LABEL = {label: code for code, label in enumerate((*STAGE_NAMES, "?"))}
 
-_Hypnograms = Annotated[dict[str, list[Epoch]], Meta(max_length=MAX_SCORERS)]
+_Hypnograms = Annotated[dict[str, list[str]], Meta(max_length=MAX_SCORERS)]
 
 
 class _Record(Struct):
     scorers: _Hypnograms = {}
-    stages: list[Epoch] | None = None
+    stages: list[str] | None = None
     """A plain night is read as a panel of one."""
     models: _Hypnograms = {}
     id: str | int | None = None
-    source: str = ""
+    source: str | None = None
     person: str | int | None = None
     epoch_s: Annotated[float, Meta(ge=1, le=_LONGEST_S)] = 30
 
@@ -33,40 +31,45 @@ class _Record(Struct):
 _DECODER = msgspec.json.Decoder(_Record)
 
 
-def parse_panel(text: bytes | str, name: str) -> Panel:
-    """`name` serves for a night that has no id, and for the scorer of a plain night."""
-    record = _DECODER.decode(text)
-    scorers = record.scorers or ({} if record.stages is None else {name: record.stages})
+def parse_panel(text: str, name: str) -> Panel:
+    """`name` serves for a night that has no id. The scorer of a plain night has an empty name."""
+    try:
+        record = _DECODER.decode(text)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise MalformedError(f"not a night: {str(error)[:200]}") from None
+    scorers = record.scorers or ({} if record.stages is None else {"": record.stages})
     if not scorers:
-        raise MalformedError("a night needs `scorers`, with a list of stages for each, or `stages`")
+        raise MalformedError("a night needs `stages`, or `scorers` with a list of stages for each")
     _check_lengths([*scorers.items(), *record.models.items()], record.epoch_s)
     night = name if record.id is None else str(record.id)
     return Panel(
         id=night,
-        source=record.source,
+        source=record.source or "",
         person=night if record.person is None else str(record.person),
         scorers=tuple(sorted(scorers)),
-        codes=np.array([_codes(scorers[scorer]) for scorer in sorted(scorers)]),
+        codes=np.array([_codes(scorer, scorers[scorer]) for scorer in sorted(scorers)]),
         epoch_ms=round(record.epoch_s * 1000),
-        stagers={stager: _codes(epochs) for stager, epochs in record.models.items()},
+        stagers={stager: _codes(stager, labels) for stager, labels in record.models.items()},
     )
 
 
-def _codes(epochs: list[Epoch]) -> Codes:
-    return np.array([_CODE_OF_EPOCH[epoch] for epoch in epochs], np.intp)
+def _codes(name: str, labels: list[str]) -> Codes:
+    codes = np.array([_CODE_OF_LABEL.get(label.strip().upper(), -1) for label in labels], np.intp)
+    if codes[epoch := codes.argmin()] < 0:
+        cause = f"{quoted(labels[epoch])} is no stage; the stages are {', '.join(_CODE_OF_LABEL)}"
+        raise MalformedError(cause, f"{quoted(name) if name else 'stages'}[{epoch}]")
+    return codes
 
 
-def _check_lengths(hypnograms: list[tuple[str, list[Epoch]]], epoch_s: float) -> None:
+def _check_lengths(hypnograms: list[tuple[str, list[str]]], epoch_s: float) -> None:
     first, length = hypnograms[0][0], len(hypnograms[0][1])
-    for name, epochs in hypnograms:
-        if len(epochs) != length:
+    for name, labels in hypnograms:
+        if len(labels) != length:
             raise UnsoundError(
-                f"{quoted(name)} has {len(epochs)} epochs and {quoted(first)} has {length}; "
+                f"{quoted(name)} has {len(labels)} epochs and {quoted(first or 'stages')} has {length}; "
                 "line them up, with ? for an epoch that was not scored"
             )
     if not length:
         raise UnsoundError("the night has no epochs")
-    if length * epoch_s > _LONGEST_S:
-        raise UnsoundError(
-            f"the night spans {length * epoch_s / 3600:.2f} h; the limit is {MAX_RECORDING_HOURS} h"
-        )
+    if (span_s := length * epoch_s) > _LONGEST_S:
+        raise UnsoundError(f"the night spans {span_s / 3600:.2f} h; the limit is {MAX_RECORDING_HOURS} h")

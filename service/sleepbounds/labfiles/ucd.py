@@ -12,7 +12,6 @@ from sleepbounds.labfiles.table import Table
 from sleepbounds.labfiles.text import decode, fold
 from sleepbounds.study import EventKind, Stage
 
-_SUBJECTS = "subjects.csv"
 _STAGE_CODES = frozenset("012345")
 _TIME, _TYPE, _DURATION, _FALL, _AROUSAL = (
     slice(8),
@@ -28,17 +27,17 @@ _STAGE_FILE = 10**9
 
 
 def read_ucd(
-    stem: str, names: tuple[str, str], details: Details, fetch: Callable[[str], bytes | None]
+    stem: str, names: tuple[str, str, str], details: Details, fetch: Callable[[str], bytes | None]
 ) -> Export:
-    """`names` are those of the stage file and the event file."""
-    stages, events = (_lines(name, fetch) for name in names)
+    """`names` are those of the stage file, the event file and the table of start times."""
+    stages, events = (_lines(name, fetch) for name in names[:2])
 
     def locate(place: int) -> str:
         return f"{names[place < _STAGE_FILE]}, line {place % _STAGE_FILE}" if place >= 0 else ""
 
     # The list is the lab's statement of what it found, even when it is empty.
     export = Export(locate, study_id=stem, scored={EventKind.APNEA})
-    export.started = details.start or _listed_start(stem, fetch(_SUBJECTS))
+    export.started = details.start or _listed_start(stem, names[2], fetch(names[2]))
     _read_stages(stages, details.epoch_s or USUAL_EPOCH_S, export)
     header = next((n for n, text in enumerate(events) if fold(text[:20]).startswith("timetype")), None)
     if header is None:
@@ -85,7 +84,7 @@ def _event(text: str, line: int, export: Export) -> Span:
     return Span(label, onset, duration_s, line, desaturation=fall, arousal=arousal, listed=Listed.BREATHING)
 
 
-def _listed_start(stem: str, subjects: bytes | None) -> time:
+def _listed_start(stem: str, name: str, subjects: bytes | None) -> time:
     columns = {"id": ["study number"], "start_time": ["start", "PSG start time"]}
     try:
         for row in Table(subjects, columns, required=list(columns)) if subjects else ():
@@ -94,8 +93,8 @@ def _listed_start(stem: str, subjects: bytes | None) -> time:
                     return start
                 raise row.fault("start_time", "is not a clock time")
     except MalformedError as error:
-        raise MalformedError(error.cause, ", ".join(filter(None, [_SUBJECTS, error.place]))) from None
+        raise MalformedError(error.cause, ", ".join(filter(None, [name, error.place]))) from None
     raise UnsoundError(
         "the events have clock times, and neither file says when the stages begin; give --start HH:MM:SS, "
-        f"or put a {_SUBJECTS} with the columns id and start_time beside them"
+        f"or put a {name} with the columns id and start_time beside them"
     )

@@ -4,7 +4,10 @@ import re
 import unicodedata
 
 # Stems, to be found anywhere: English, and the French, German, Spanish, Dutch and Nordic spellings.
-_STEMS = re.compile(r"apn[eoø]|h?[iy]popn|respiratory ?(event|effort ?related|disturbance)|sleep ?stage")
+_STEMS = re.compile(
+    r"apn[eoø]|h?[iy]popn|respiratory ?(event|effort ?related|disturbance)|sleep ?stage"
+    r"|апно|гипопно|呼吸[暂暫]停|低通[气氣]|[無低]呼吸"  # Russian, Chinese and Japanese
+)
 # Abbreviations and stage names, as whole words only: "remark" names no stage.
 _WORDS = re.compile(
     r"\b(rera|ahi|rdi|hypo?|n ?[1-4]|n?rem|non ?rem ?[1-4]?|sws|wake|awake|asleep"
