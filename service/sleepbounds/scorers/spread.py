@@ -15,6 +15,8 @@ from sleepbounds.study import Timeline
 # Wake counts only this far, since hours out of bed are not time that another scorer might call sleep.
 INNER_WAKE_MS = 2 * MS_PER_HOUR
 OUTER_WAKE_MS = MS_PER_HOUR
+# On nights with more N1 than this, scorers differ no further.
+MOST_N1_MS = 1.5 * MS_PER_HOUR
 # Where a sender does not tell the stages apart, this much of that sleep is taken to be N1.
 VAGUE_N1_SHARE = 0.1
 
@@ -32,6 +34,7 @@ class Totals(NamedTuple):
     staged: float
     sleep: float
     n1: float
+    """At most 1.5 h."""
     rem: float
     wake: float
     """At most 2 h of each awakening, and 1 h each before the first sleep and after the last."""
@@ -51,6 +54,7 @@ def totals_of(stages: Timeline) -> Totals:
     if not len(codes):
         return Totals(0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
     stage_ms = np.bincount(codes, lengths_ms, SOME_SLEEP + 1).tolist()
+    n1_ms = stage_ms[N1] + VAGUE_N1_SHARE * (stage_ms[SOME_NREM] + stage_ms[SOME_SLEEP])
 
     # Stretches are numbered so that wake has the even numbers and sleep the odd ones.
     asleep = codes != WAKE
@@ -64,7 +68,7 @@ def totals_of(stages: Timeline) -> Totals:
     return Totals(
         staged=sum(stage_ms) / MS_PER_HOUR,
         sleep=sum(stage_ms[N1:]) / MS_PER_HOUR,
-        n1=(stage_ms[N1] + VAGUE_N1_SHARE * (stage_ms[SOME_NREM] + stage_ms[SOME_SLEEP])) / MS_PER_HOUR,
+        n1=min(n1_ms, MOST_N1_MS) / MS_PER_HOUR,
         rem=stage_ms[REM] / MS_PER_HOUR,
         wake=float(wake_ms.sum()) / MS_PER_HOUR,
         maybe_rem=stage_ms[SOME_SLEEP] / MS_PER_HOUR,

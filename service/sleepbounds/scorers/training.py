@@ -6,6 +6,7 @@ Each scorer in turn is the input, and the rest of the panel makes the target.
 import hashlib
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,11 +16,13 @@ from sklearn.neural_network import MLPClassifier
 from sleepbounds.errors import UnsoundError
 from sleepbounds.scorers.consensus import count_votes
 from sleepbounds.scorers.context import context
+from sleepbounds.scorers.density import predict
 from sleepbounds.scorers.epochs import NO_VOTE, STAGES, Floats
 from sleepbounds.scorers.margins import fit_margins
 from sleepbounds.scorers.model import Network, StagingModel, Unit, encode_model
 from sleepbounds.scorers.panel import Panel, turns_of
 from sleepbounds.scorers.targets import Target, target_shares
+from sleepbounds.scorers.validation import Predictor
 
 FEWEST_PEOPLE = 5
 
@@ -58,6 +61,10 @@ def train(panels: Sequence[Panel], target: Target, seed: int = 0, credit: str = 
         networks=tuple(_fit(inputs, shares, rng) for rng in np.random.default_rng(seed).spawn(NETWORKS)),
     )
     return replace(model, version=hashlib.sha256(encode_model(model)).hexdigest()[:12])
+
+
+def predictor(panels: Sequence[Panel], target: Target, seed: int = 0) -> Predictor:
+    return partial(predict, train(panels, target, seed))
 
 
 def _fit(inputs: NDArray[np.float32], shares: Floats, rng: np.random.Generator) -> Network:
