@@ -1,4 +1,4 @@
-"""Speed and coverage measurements. Times are compared as ratios within one run, never against a fixed figure."""
+"""Speed and coverage measurements. Times are compared as ratios within one run."""
 
 import os
 

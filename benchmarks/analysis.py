@@ -47,9 +47,8 @@ def compare(bodies):
 def main(paths):
     bodies = bundles(paths)
     plain, ours = compare(bodies)
-    print(
-        f"{len(bodies)} {'given' if paths else 'synthetic'} Bundles, {sum(map(len, bodies)) / len(bodies) / 1000:.0f} kB on average"
-    )
+    size_kb = sum(map(len, bodies)) / len(bodies) / 1000
+    print(f"{len(bodies)} {'given' if paths else 'synthetic'} Bundles, {size_kb:.0f} kB on average")
     print(f"baseline  {1000 * plain:7.2f} ms a study")
     print(f"analysis  {1000 * ours:7.2f} ms a study  {plain / ours:5.1f}x")
     return plain

@@ -24,6 +24,7 @@ MEANINGS: dict[str, str] = {member.value: member for vocabulary in _READ for mem
 HOW_TO_MAP = "map it in the ConceptMap that SLEEPBOUNDS_CONCEPT_MAP names"
 
 _OWN = {(OWN_SYSTEM, code): meaning for code, meaning in MEANINGS.items()}
+_REMEMBERED = 1000
 _NOT_A_MATCH = ("unmatched", "disjoint")
 
 
@@ -56,6 +57,16 @@ class CodeMap:
             self._site = {} if concept_map is None else _read_concept_map(concept_map)
         except InputError as error:
             raise SettingsError(error.cause, error.place) from None
+        self._met: dict[bytes, str | None] = {}
+
+    def meaning_of_json(self, code: bytes, place: str) -> str | None:
+        """A sender writes its few codes the same way in every Bundle, so the short ones are remembered."""
+        if code in self._met:
+            return self._met[code]
+        meaning = self.meaning(decode(code, Concept, f"{place}.code"), place)
+        if meaning and len(code) < _REMEMBERED and len(self._met) < _REMEMBERED:
+            self._met[code] = meaning
+        return meaning
 
     def meaning(self, concept: Concept, place: str) -> str | None:
         keys = [(coding.system, coding.code) for coding in concept.coding] or [("", concept.text)]

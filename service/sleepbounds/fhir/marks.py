@@ -1,6 +1,7 @@
 """Timed Observations: events, stages and positions. This is the loop that a night's entries go through."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 
 from sleepbounds.errors import UnsoundError
@@ -24,12 +25,13 @@ class MarkReader:
     def __init__(self, draft: Draft, codes: CodeMap) -> None:
         self._draft, self._codes = draft, codes
         self._periods: list[Period] = []
-        self._details: dict[bytes, tuple[float, int]] = {b"": _NO_DETAILS}
+        self._details: dict[bytes, tuple[float, int]] = {}
 
     def add_events(self, kind: EventKind, entries: Entries, scorer: str | None) -> None:
         known = self._details
         details = [
-            known.get(bytes(event.component)) or self._read_details(event, at) for at, event in entries
+            (known.get(bytes(one.component)) or self._read_details(one, at)) if one.component else _NO_DETAILS
+            for at, one in entries
         ]
         if kind is EventKind.DESATURATION:
             for row, (at, event) in enumerate(entries):
@@ -40,11 +42,9 @@ class MarkReader:
     def add_runs(
         self, vocabulary: type[Stage] | type[Position], entries: Entries, scorer: str | None
     ) -> None:
-        by_value: dict[tuple[bytes, str | None], list[tuple[int, Observation]]] = {}
+        by_value: defaultdict[object, list[tuple[int, Observation]]] = defaultdict(list)
         for entry in entries:
-            by_value.setdefault((bytes(entry[1].value_codeable_concept), entry[1].value_string), []).append(
-                entry
-            )
+            by_value[bytes(entry[1].value_codeable_concept) or entry[1].value_string].append(entry)
         for alike in by_value.values():
             first, place = alike[0][1], entry_path(alike[0][0])
             value = values.concept(first, place)
@@ -52,13 +52,10 @@ class MarkReader:
             # Time in an unknown position only goes missing from the indices by position.
             if isinstance(meaning, NeverCounted) or (vocabulary is Position and meaning is None):
                 self._draft.skip(describe(value), f"not a known {vocabulary.__name__.lower()}", len(alike))
+            elif isinstance(meaning, vocabulary):
+                self._add([NUMBER_OF[meaning]] * len(alike), alike, [_NO_DETAILS] * len(alike), scorer)
             else:
-                mark = (
-                    meaning
-                    if isinstance(meaning, vocabulary)
-                    else values.coded(first, vocabulary, self._codes, place)
-                )
-                self._add([NUMBER_OF[mark]] * len(alike), alike, [_NO_DETAILS] * len(alike), scorer)
+                raise values.unknown_value(value, vocabulary, place)
 
     def finish(self) -> None:
         columns, periods = self._draft.marks, self._periods

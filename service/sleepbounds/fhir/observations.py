@@ -1,7 +1,6 @@
 """Sending each Observation of a submission to its place in the draft."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 
 from sleepbounds.errors import MalformedError
 from sleepbounds.fhir import times, values
@@ -9,7 +8,7 @@ from sleepbounds.fhir.code_map import CodeMap, describe
 from sleepbounds.fhir.decoding import decode, entry_path
 from sleepbounds.fhir.marks import Entries, MarkReader, is_duration
 from sleepbounds.fhir.references import Resolver
-from sleepbounds.fhir.structs import Concept, Observation, Reference
+from sleepbounds.fhir.structs import ABSENT, Concept, Observation, Reference
 from sleepbounds.fhir.study_observation import read_studies
 from sleepbounds.fhir.unknown_codes import UnknownCodes
 from sleepbounds.study import (
@@ -51,20 +50,18 @@ class ObservationReader:
         self.subjects: dict[Link, int] = {}
         """Each distinct subject, with the first entry that names it."""
 
-    def read(self, entries: Iterable[tuple[int, Observation]]) -> None:
+    def read(self, entries: Entries) -> None:
         """Entries that differ only in time and value form a group, whose codes are read once."""
-        groups: defaultdict[tuple[object, ...], list[tuple[int, Observation]]] = defaultdict(list)
+        groups: defaultdict[object, list[tuple[int, Observation]]] = defaultdict(list)
+        usual_subject = entries[0][1].subject if entries else ABSENT
         for entry in entries:
             one = entry[1]
-            plain = not (one.modifier_extension or one.data_absent_reason or one.value_boolean is False)
-            key = (
-                bytes(one.code),
-                bytes(one.subject),
-                bytes(one.performer),
-                one.status,
-                -1 if plain else entry[0],
-            )
-            groups[key].append(entry)
+            if one.modifier_extension or one.data_absent_reason or one.value_boolean is False:
+                groups[entry[0]].append(entry)
+            elif one.subject == usual_subject and one.status == "final" and not one.performer:
+                groups[bytes(one.code)].append(entry)  # nearly all are, and this key is the quickest
+            else:
+                groups[bytes(one.code), bytes(one.subject), bytes(one.performer), one.status].append(entry)
         for group in groups.values():
             self._read_group(group)
         self._marks.finish()

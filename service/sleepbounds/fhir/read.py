@@ -28,7 +28,6 @@ def draft_bundle(data: bytes | str, codes: CodeMap) -> Draft:
         moment = times.effective(observation, entry_path(entry))[1]
         return (moment and moment.tzinfo) or UTC
 
-    draft, links = Draft(entry_path, zone_at=zone_at), Resolver(entries)
     observations, others = [], []
     for at, entry in enumerate(entries):
         if entry.modifier_extension:
@@ -37,6 +36,7 @@ def draft_bundle(data: bytes | str, codes: CodeMap) -> Draft:
             observations.append((at, entry.resource))
         elif entry.resource is not None:
             others.append((at, entry))
+    draft, links = Draft(entry_path, zone_at=zone_at), Resolver(entry for _, entry in others)
     reader = ObservationReader(draft, codes, links)
     reader.read(observations)
     _read_others(others, reader.subjects, draft, codes, links)

@@ -1,6 +1,7 @@
 """References in a submission: whom they name, and the one patient that a Bundle may be about."""
 
 import re
+from collections.abc import Iterable
 
 from sleepbounds.errors import UnsoundError, quoted
 from sleepbounds.fhir import structs
@@ -24,7 +25,7 @@ def identifiers_of(given: list[structs.Identifier] | tuple[structs.Identifier, .
 class Resolver:
     """A `urn:` reference means nothing outside its Bundle, so it is replaced by what it points to."""
 
-    def __init__(self, entries: list[structs.Entry]) -> None:
+    def __init__(self, entries: Iterable[structs.Entry]) -> None:
         self._by_url = {
             entry.full_url: entry.resource
             for entry in entries

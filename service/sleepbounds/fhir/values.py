@@ -42,9 +42,13 @@ def coded(valued: Valued, vocabulary: type[_Code], codes: CodeMap, place: str) -
     value = concept(valued, place)
     meaning = codes.meaning(value, place)
     if not isinstance(meaning, vocabulary):
-        cause = f"the value {quoted(describe(value), 120)} is none of {', '.join(vocabulary)}"
-        raise UnsoundError(f"{cause}; {HOW_TO_MAP}", place)
+        raise unknown_value(value, vocabulary, place)
     return meaning
+
+
+def unknown_value(value: Concept, vocabulary: type[StrEnum], place: str) -> UnsoundError:
+    cause = f"the value {quoted(describe(value), 120)} is none of {', '.join(vocabulary)}"
+    return UnsoundError(f"{cause}; {HOW_TO_MAP}", place)
 
 
 def components(raw: bytes, codes: CodeMap, place: str) -> list[tuple[str | None, Valued, str]]:
@@ -54,8 +58,7 @@ def components(raw: bytes, codes: CodeMap, place: str) -> list[tuple[str | None,
         here = f"{place}.component[{position}]"
         refuse_modifier(bool(component.modifier_extension), here)
         if component.data_absent_reason is None:
-            code = decode(bytes(component.code), Concept, f"{here}.code")
-            found.append((codes.meaning(code, here), component, here))
+            found.append((codes.meaning_of_json(bytes(component.code), here), component, here))
     return found
 
 
