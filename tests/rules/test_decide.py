@@ -15,8 +15,8 @@ def random_reading(rng, measure):
     """Five sorted values from a grid, so that bounds often fall on thresholds."""
     rates = [0, 0.5, 1, 3, 4.5, 5, 8, 14, 14.5, 15, 16, 20, 30, 40, 65, 70]
     grid = [0, 0.1, 0.25, 0.4, 0.5, 0.7, 1] if isinstance(measure, Share) else rates
-    start = rng.randrange(len(grid))
-    wide_lower, lower, value, upper, wide_upper = sorted(rng.choices(grid[start : start + 5], k=5))
+    nearby = grid[rng.randrange(len(grid)) :][: rng.choice([2, 5])]
+    wide_lower, lower, value, upper, wide_upper = sorted(rng.choices(nearby, k=5))
     return at(value, lower, upper, events=round(value * 3), cautious=(wide_lower, wide_upper))
 
 
@@ -40,7 +40,7 @@ def random_evidence(rng, measures):
 @pytest.mark.parametrize("rule_id", BOOK.ids)
 def test_whoever_is_eligible_under_a_stricter_policy_is_so_under_a_more_lenient_one(rule_id):
     rng, rule, seen = random.Random(1), BOOK.get(rule_id), set()
-    for _ in range(2000):
+    for _ in range(3000):
         decision = decide(rule, random_evidence(rng, rule.measures))
         assert RANK[decision.exclusive] <= RANK[decision.standard] <= RANK[decision.inclusive]
         assert not (decision.robust and decision.uncertain)

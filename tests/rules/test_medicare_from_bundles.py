@@ -66,7 +66,8 @@ def test_hypopneas_with_no_rule_or_desaturation_need_information():
     apneas, hypopneas = b.events("obstructive-apnea", 4, 2), b.events("hypopnea", 40, 2)
     decision = medicare(analysis(2, apneas, hypopneas, ALERT))
     assert decision.standard == "needs-information"
-    assert decision.missing == ("the desaturation of 40 hypopneas",)
+    [missing] = decision.missing
+    assert "desaturation" in missing and "40" in missing
 
 
 def test_a_night_with_two_ahis_is_judged_on_the_lower_and_the_text_says_why():

@@ -11,6 +11,9 @@ from sleepbounds.rules.rule import Rounding, Rule
 from sleepbounds.rules.study_criteria import SHORT_STUDY_HOURS
 from sleepbounds.study import Index, StudyType
 
+MISTAKEN_FOR_AHI_4 = (Index.AHI, Index.RDI)
+"""The higher figures on a lab's report, which a rule on 4% hypopneas mentions and does not use."""
+
 _TAKEN_AS_ADULT = "No birth date was submitted, so the patient is taken as an adult."
 _STUDY_NAMES = {StudyType.PSG: "a polysomnogram", StudyType.HOME_TEST: "a home test"}
 
@@ -49,7 +52,7 @@ def _only_four_percent(rule: Rule, evidence: Evidence) -> str:
     most = evidence.measures[Index.AHI_4].most
     ceiling = most.value if most else float("inf")
     higher = []
-    for index in (Index.AHI, Index.RDI):
+    for index in MISTAKEN_FOR_AHI_4:
         if (measured := evidence.measures.get(index)) and measured.least.value > ceiling:
             ceiling = measured.least.value
             higher.append(

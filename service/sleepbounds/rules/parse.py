@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator
 
 from sleepbounds.errors import SettingsError, quoted
 from sleepbounds.rules import schema
+from sleepbounds.rules.notes import MISTAKEN_FOR_AHI_4
 from sleepbounds.rules.patient_criteria import AgeGroup, AgeGroupCriterion, ConditionsCriterion, FactCriterion
 from sleepbounds.rules.rule import Criterion, OtherReading, Rounding, Rule
 from sleepbounds.rules.schema import RuleSpec, convert, measure_named
 from sleepbounds.rules.study_criteria import EventsCriterion, MeasureCriterion
 from sleepbounds.rules.truth import Group
-from sleepbounds.study import Measure, Share, StudyType
+from sleepbounds.study import Index, Measure, Share, StudyType
 
 
 def parse_rule(file_name: str, content: bytes) -> Rule:
@@ -58,9 +59,7 @@ def _rule(spec: RuleSpec, file_name: str, file_text: str) -> Rule:
         formula=str(logic),
         other_readings=readings,
         not_documented=spec.not_documented,
-        measures=frozenset(
-            each.measure for each in every if isinstance(each, MeasureCriterion | EventsCriterion)
-        ),
+        measures=_measures(every),
         thresholds=_thresholds(every),
         file_name=file_name,
         file_text=file_text,
@@ -148,6 +147,13 @@ def _other_readings(spec: RuleSpec, criteria: tuple[Criterion, ...]) -> Iterator
         yield OtherReading(
             reading.text, {at: other for at, other in enumerate(others) if other != criteria[at]}
         )
+
+
+def _measures(criteria: Iterable[Criterion]) -> frozenset[Measure]:
+    judged = frozenset(
+        each.measure for each in criteria if isinstance(each, MeasureCriterion | EventsCriterion)
+    )
+    return judged.union(MISTAKEN_FOR_AHI_4) if Index.AHI_4 in judged else judged
 
 
 def _thresholds(criteria: Iterable[Criterion]) -> dict[Measure, tuple[float, ...]]:

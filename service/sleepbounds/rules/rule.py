@@ -65,8 +65,9 @@ class Rule(Struct, frozen=True, eq=False, kw_only=True):
     other_readings: tuple[OtherReading, ...]
     not_documented: tuple[str, ...]
     measures: frozenset[Measure]
+    """What the evidence must hold, for the criteria and for the notes."""
     thresholds: Mapping[Measure, tuple[float, ...]]
-    """For each of `measures`, the values that a number in a text must not be rounded onto."""
+    """For each rate or share that is judged, the values that a number in a text must not be rounded onto."""
     file_name: str
     file_text: str
 
