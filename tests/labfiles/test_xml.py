@@ -60,6 +60,12 @@ def test_alice_gives_the_fall_of_a_desaturation_unless_the_oximeter_was_off():
     assert (kinds(study)["desaturation"], depths(study)) == (2, [5])
 
 
+def test_the_readings_that_alice_puts_around_every_hypopnea_are_no_scored_desaturation():
+    readings = "<O2Before>96</O2Before><O2Min>91</O2Min>"
+    hypopnea = f'<Event Family="Respiratory" Type="Hypopnea" Start="800" Duration="12">{readings}</Event>'
+    assert depths(xml(alice(more_events=hypopnea))) == []
+
+
 def test_an_unknown_type_in_the_respiratory_family_of_alice_stops_the_run():
     event = '<Event Family="Respiratory" Type="{}" Start="800" Duration="20"/>'.format
     assert skipped(xml(alice(more_events=event("PeriodicRespiration")))) == {"PeriodicRespiration": 1}

@@ -12,6 +12,7 @@ from sleepbounds.cli.options import output_option
 from sleepbounds.cli.output import json_line, write_all
 from sleepbounds.errors import quoted
 from sleepbounds.fhir import submission_bundle
+from sleepbounds.labfiles import UNKNOWN_LABEL
 from sleepbounds.study import Study
 
 
@@ -30,5 +31,8 @@ def _bundle(study: Study) -> bytes:
     if study.patient is None:
         complain(f"{quoted(study.name)} names no patient, which the service requires; give --patient")
     for skipped in study.skipped:
-        complain(f"{quoted(study.name)}: left out {skipped.count} {quoted(skipped.what)} ({skipped.reason})")
+        if skipped.reason != UNKNOWN_LABEL:  # reading has warned of those
+            complain(
+                f"{quoted(study.name)}: left out {skipped.count} {quoted(skipped.what)} ({skipped.reason})"
+            )
     return json_line(submission_bundle(study))

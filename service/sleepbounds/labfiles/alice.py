@@ -33,14 +33,15 @@ def read_alice(root: Element, stem: str, details: Details) -> Export:
 
 
 def _event(event: Element) -> Span:
-    label = required_text(event, "Type")
+    label, is_breathing = required_text(event, "Type"), event.get("Family") == "Respiratory"
     return Span(
         label,
         number(event, "Start"),
         optional_number(event, "Duration"),
         line_of(event),
-        desaturation=fall(event, "O2Before", "O2Min"),
-        listed=Listed.BREATHING if event.get("Family") == "Respiratory" else None,
+        # Every hypopnea has SpO2 readings around it, also where the scorer saw no desaturation.
+        desaturation=None if is_breathing else fall(event, "O2Before", "O2Min"),
+        listed=Listed.BREATHING if is_breathing else None,
     )
 
 
