@@ -11,7 +11,7 @@ from sleepbounds.study import MEASURE_NAMES, Family, Index, Share, Study, StudyT
 from sleepbounds.study.vocabulary import APNEAS, HYPOPNEAS
 
 _SHORT_HOURS = 2
-_REPORTED_TOLERANCE = 0.5
+REPORTED_TOLERANCE = 0.5
 _SLEEP_TIME_TOLERANCE_MS = 5 * 60_000
 
 
@@ -75,7 +75,7 @@ def _differences(measurement: Measurement) -> Iterator[tuple[Index, float, float
             rate = tally.rates.get(_rate_of(index, measurement))
             if rate and rate.doubt is None and index not in tally.reported:
                 ours = rate.least.events * MS_PER_HOUR / rate.least.clock_ms
-                if abs(ours - reported) > _REPORTED_TOLERANCE:
+                if abs(ours - reported) > REPORTED_TOLERANCE:
                     yield index, reported, ours
 
 

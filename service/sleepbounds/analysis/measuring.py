@@ -95,15 +95,13 @@ class Measurement:
         key = tuple((n.events, n.clock_ms, n.onsets_ms is not None and n.onsets_ms.tobytes()) for n in sample)
         found = self._estimates.get(key)
         if found is None:
-            options, method = self._options, self._options.method
-            if method is Method.POISSON_APPROX and not supports_approximation(sample):
-                method = Method.POISSON
+            options, method = self._options, usable_method(self._options.method, sample)
             found = estimate(
                 sample, self._thresholds, method, options.confidence, options.sides, self._constants
             )
             self._estimates[key] = found
         reported = self.pool.reported.get(rate)
-        return found if reported is None else _on_the_labs_side(found, reported)
+        return found if reported is None else on_the_labs_side(found, reported)
 
     def _share(self, fraction: Fraction) -> Reading:
         part, whole = fraction
@@ -121,9 +119,14 @@ def envelope(*intervals: Interval) -> Interval:
     return Interval(min(lowers), max(uppers))
 
 
-def _on_the_labs_side(found: Estimate, reported: float) -> Estimate:
+def usable_method(method: Method, sample: Sample) -> Method:
+    too_few = method is Method.POISSON_APPROX and not supports_approximation(sample)
+    return Method.POISSON if too_few else method
+
+
+def on_the_labs_side(found: Estimate, reported: float, other_thresholds: tuple[float, ...] = ()) -> Estimate:
     """Rounding to a whole count must not carry the lab's figure over a threshold: 15.0 in 5.75 h stays 15."""
     low, high = sorted((found.value, reported))
-    if not any(low <= threshold <= high for threshold in _CLINICAL_THRESHOLDS):
+    if not any(low <= threshold <= high for threshold in _CLINICAL_THRESHOLDS + other_thresholds):
         return found
     return replace(found, value=reported, lower=min(found.lower, reported), upper=max(found.upper, reported))

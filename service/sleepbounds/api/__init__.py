@@ -7,8 +7,10 @@
 """
 
 from sleepbounds.analysis import Analysis, Basis, IndexResult, Response, as_json, compare
+from sleepbounds.analysis.cohort import Cohort
 from sleepbounds.api.analyzing import analyze, as_fhir, interval
 from sleepbounds.api.basis import load_basis
+from sleepbounds.api.cohort import cohort_of_counts, cohort_of_studies
 from sleepbounds.api.reading import read_file, read_submission
 from sleepbounds.api.synthetic import example_bundle
 from sleepbounds.errors import InputError
@@ -19,6 +21,7 @@ from sleepbounds.study import Index, Study
 __all__ = [
     "Analysis",
     "Basis",
+    "Cohort",
     "Details",
     "Index",
     "IndexResult",
@@ -28,6 +31,8 @@ __all__ = [
     "analyze",
     "as_fhir",
     "as_json",
+    "cohort_of_counts",
+    "cohort_of_studies",
     "compare",
     "example_bundle",
     "interval",

@@ -86,12 +86,13 @@ def details_from(given: dict[str, Any]) -> Details:
     return Details(**values)
 
 
-def _warn_of_unknown_labels(study: Study, source: Source) -> None:
+def unknown_labels_warning(study: Study, source: Source) -> str | None:
     unknown = [
         f"{quoted(each.what)} ({each.count})" for each in study.skipped if each.reason == UNKNOWN_LABEL
     ]
-    if unknown:
-        complain(f"{source.place}: not counted, since the label is unknown: {', '.join(unknown)}")
+    if not unknown:
+        return None
+    return f"{source.place}: not counted, since the label is unknown: {', '.join(unknown)}"
 
 
 class Inputs:
@@ -113,7 +114,8 @@ class Inputs:
         for source in self.sources():
             try:
                 study = read_source(source, details, basis)
-                _warn_of_unknown_labels(study, source)
+                if warning := unknown_labels_warning(study, source):
+                    complain(warning)
                 with naming(source.place):
                     result = work(study)
             except InputError as error:

@@ -47,9 +47,14 @@ def confidence_option(command: Command) -> Command:
     return option(command)
 
 
+def method_option(command: Command) -> Command:
+    option = click.option("--method", type=choice(Method), default=Method.EMPIRICAL.value, show_default=True)
+    return option(command)
+
+
 def interval_options(command: Command) -> Command:
     return stacked(
-        click.option("--method", type=choice(Method), default=Method.EMPIRICAL.value, show_default=True),
+        method_option,
         confidence_option,
         click.option("--sides", type=choice(Sides), default=Sides.BOTH.value, help="For a one-sided bound."),
     )(command)

@@ -29,10 +29,14 @@ def add_reported(part: Part, tally: Tally) -> None:
             counted_by_us = has_events[Family.BREATHING] and index in tally.rates
         clock_ms = _clock_ms(index, part)
         if clock_ms and not counted_by_us:
-            tally.rates[index] = certain(Night(round(rate * clock_ms / MS_PER_HOUR), clock_ms))
+            tally.rates[index] = certain(night_at_rate(rate, clock_ms))
             tally.reported[index] = rate
     if not has_events[Family.BREATHING] and (total := _as_scored(part, tally)):
         _bracket_the_rest(total, part, tally)
+
+
+def night_at_rate(rate: float, clock_ms: float) -> Night:
+    return Night(round(rate * clock_ms / MS_PER_HOUR), clock_ms)
 
 
 def _clock_ms(index: Index, part: Part) -> float:

@@ -1,0 +1,134 @@
+"""From a command's files to a cohort's placings, in batches that any process can work on."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from sleepbounds.analysis import Basis
+from sleepbounds.analysis.cautions import REPORTED_TOLERANCE
+from sleepbounds.analysis.cohort import (
+    Criteria,
+    LeftOut,
+    Member,
+    Placer,
+    Placings,
+    member_of_figures,
+    member_of_study,
+)
+from sleepbounds.api.reading import Source, check_size, naming, read_source, sources_in
+from sleepbounds.cli.inputs import unknown_labels_warning
+from sleepbounds.errors import InputError, MalformedError
+from sleepbounds.labfiles import Details
+from sleepbounds.labfiles.cohort_table import CohortTable, NotACohortTable, StudyRow
+
+_NEVER_TABLES = (".json", ".jsonl", ".ndjson", ".xml", ".rml", ".edf")
+# A batch is about 50 ms of work. Its pieces are weighed in rows of a table.
+_ROWS_IN_BATCH = 1000
+_ROWS_PER_FILE, _BYTES_PER_ROW = 20, 2000
+
+
+class _File(NamedTuple):
+    source: Source
+    why_no_table: str | None = None
+
+
+class _Row(NamedTuple):
+    path: str
+    row: StudyRow
+
+
+_Piece = _File | _Row | InputError | Path
+"""A Path is a file too large to send to another process, which maps it anew."""
+
+
+class Counted(NamedTuple):
+    placings: Placings
+    refusals: list[InputError]
+    warnings: list[str]
+
+
+def batches_of(sources: Iterable[Source], details: Details) -> Iterator[list[_Piece]]:
+    batch: list[_Piece] = []
+    weight = 0
+    for source in sources:
+        for piece in _pieces(source, details):
+            batch.append(piece)
+            whole_file = isinstance(piece, _File | Path)
+            weight += _ROWS_PER_FILE + len(source.data) // _BYTES_PER_ROW if whole_file else 1
+            if weight >= _ROWS_IN_BATCH:
+                yield batch
+                batch, weight = [], 0
+    if batch:
+        yield batch
+
+
+def _pieces(source: Source, details: Details) -> Iterator[_Piece]:
+    if source.path.suffix.lower() in _NEVER_TABLES:
+        yield source.path if source.mapped else _File(source)
+        return
+    place = source.place
+    try:
+        check_size(len(source.data))
+        table = CohortTable(source.data, details)
+    except NotACohortTable as error:
+        yield _File(source, error.cause)
+    except InputError as error:
+        yield _within(place, error)
+    else:
+        yield from (_within(place, row) if isinstance(row, InputError) else _Row(place, row) for row in table)
+
+
+def _within(place: str, error: InputError) -> InputError:
+    return InputError(error.cause, f"{place}, {error.place}" if error.place else place)
+
+
+class BatchCounter:
+    def __init__(self, criteria: Criteria, details: Details, basis: Basis) -> None:
+        self._placer, self._details, self._basis = Placer(criteria, basis.constants), details, basis
+
+    def __call__(self, batch: list[_Piece]) -> Counted:
+        counted = Counted(Placings(), [], [])
+        for piece in batch:
+            if isinstance(piece, InputError):
+                counted.refusals.append(piece)
+                continue
+            try:
+                if isinstance(piece, _Row):
+                    member = _of_row(piece, counted.warnings)
+                else:
+                    member = self._of_file(piece, counted.warnings)
+                counted.placings[self._placer.place(member)] += 1
+            except InputError as error:
+                counted.refusals.append(error.with_traceback(None))
+        return counted
+
+    def _of_file(self, file: _File | Path, warnings: list[str]) -> Member | LeftOut:
+        source, why_no_table = _File(next(sources_in(file))) if isinstance(file, Path) else file
+        try:
+            study = read_source(source, self._details, self._basis)
+        except MalformedError as error:
+            if why_no_table and "header" in error.cause:
+                cause = f"as a table of studies, {why_no_table}; as a table of events, {error.cause}"
+                raise MalformedError(cause, error.place) from None
+            raise
+        if warning := unknown_labels_warning(study, source):
+            warnings.append(warning)
+        with naming(source.place):
+            return member_of_study(study)
+
+
+def _of_row(piece: _Row, warnings: list[str]) -> Member | LeftOut:
+    row, place = piece.row, f"{piece.path}, line {piece.row.line}"
+    if row.on_therapy:
+        return LeftOut.ON_THERAPY
+    try:
+        member = member_of_figures(row.events, row.ahi, row.hours, row.epworth)
+    except InputError as error:
+        raise _within(place, error) from None
+    if row.events is not None and row.ahi is not None and row.hours:
+        ours = row.events / row.hours
+        if abs(ours - row.ahi) > REPORTED_TOLERANCE:
+            warnings.append(
+                f"{place}: the AHI is given as {row.ahi:g}; its events make {ours:.1f}, which is used"
+            )
+    return member

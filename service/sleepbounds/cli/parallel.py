@@ -1,0 +1,53 @@
+"""Spreading a long run over all cores."""
+
+import os
+import signal
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+_Batch = TypeVar("_Batch")
+_Result = TypeVar("_Result")
+
+# With batches of about 50 ms, fewer than this are done before new processes have imported NumPy.
+_FEWEST_BATCHES_FOR_POOL = 12
+_BATCHES_AHEAD_PER_WORKER = 3
+
+_work: Callable[[Any], Any]
+"""In a worker process: what to do with a batch. It is sent once, and not with each."""
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def on_all_cores(work: Callable[[_Batch], _Result], batches: Iterable[_Batch]) -> Iterator[_Result]:
+    """Like `map`: in order, and reading only a few batches ahead. All three must be able to be pickled."""
+    rest, workers = iter(batches), usable_cores()
+    first = list(islice(rest, _FEWEST_BATCHES_FOR_POOL))
+    if workers == 1 or len(first) < _FEWEST_BATCHES_FOR_POOL:
+        yield from map(work, chain(first, rest))
+        return
+    pending: deque[Future[_Result]] = deque()
+    pool = ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(work,))
+    try:
+        for batch in chain(first, rest):
+            pending.append(pool.submit(_run, batch))
+            if len(pending) >= workers * _BATCHES_AHEAD_PER_WORKER:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker(work: Callable[[Any], Any]) -> None:
+    global _work
+    _work = work
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+
+
+def _run(batch: object) -> Any:
+    return _work(batch)
