@@ -54,7 +54,7 @@ def _certainty(analysis: Analysis, decision: Decision) -> str:
         return ""
     thresholds, least = decision.rule.thresholds[measure], measured.least
     if measured.doubt:
-        return f"The rule goes by the {show_measure(measure, analysis.evidence, thresholds)}."
+        return f"The rule counts differently: {show_measure(measure, analysis.evidence, thresholds)}."
     turning = [value for each, value in decision.deciding if each is measure]
     near = turning or [value for value in thresholds if least.cautious.lower <= value <= least.cautious.upper]
     subject = _subject(measure, least.value, thresholds, analysis)
@@ -110,11 +110,9 @@ def _verdict(analysis: Analysis, decision: Decision) -> str:
     missing = dict.fromkeys(
         fact for policy in (decision.policy, *Policy) for fact in decision.missing_under(policy)
     )
-    if missing:
-        clauses.append(f"missing: {listed(list(missing))}")
     if analysis.panel and analysis.headline in analysis.panel.disputed:
         clauses.append("the verdict depends on who scored")
     if analysis.staging and analysis.staging.could_change_verdict:
         moved = wording.bounds(analysis.staging.ahi, rule.thresholds.get(Index.AHI, ()))
         clauses.append(f"another scorer's sleep staging alone could change this (AHI {moved})")
-    return "; ".join(clauses) + "."
+    return "; ".join(clauses) + (f". Missing: {'; '.join(missing)}." if missing else ".")

@@ -121,7 +121,7 @@ def response_sentence(response: Response) -> str:
     lower, upper = (show_number(100 * bound, (50,), 0) for bound in (response.lower, response.upper))
     span = f"{lower}% or more" if math.isinf(response.upper) else f"{lower}% to {upper}%"
     sher = ("met" if response.sher else "not met") + (
-        ", though not beyond sampling error" if response.sher_uncertain else ""
+        ", though the interval allows either" if response.sher_uncertain else ""
     )
     return (
         f"On treatment the {name} is {after}/h, {ratio}% of what it was (interval {span}); the probability "
