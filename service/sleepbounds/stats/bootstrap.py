@@ -23,7 +23,8 @@ class Bootstrap(NamedTuple):
 
     def interval(self, confidence: float) -> Interval:
         tail = (1 - confidence) / 2
-        lower, upper = self.cdf.searchsorted((tail - ROUNDING, 1 - tail - ROUNDING)).tolist()
+        lower = int(self.cdf.searchsorted(tail - ROUNDING))
+        upper = int(self.cdf.searchsorted(1 - tail - ROUNDING))
         return Interval(per_hour(lower, self.clock_ms), per_hour(upper, self.clock_ms))
 
     def at_least(self, count: int) -> float:
@@ -38,10 +39,11 @@ def exact_bootstrap(sample: Sample) -> Bootstrap | None:
     if gaps is None:
         return None
     above = survival(gaps)
-    cdf = np.ones(len(above) + 1)
-    # What is left of the numerical error must not make it fall, or pass 1. It starts from 0.
-    above[0] = 1
-    np.minimum(np.maximum.accumulate(1 - above), 1, out=cdf[:-1])
+    cdf = np.empty(len(above) + 1)
+    # What is left of the numerical error must not make it fall, or leave 0 to 1.
+    above[0] = 1.0
+    np.subtract(1.0, np.maximum(np.minimum.accumulate(above), 0.0), cdf[:-1])
+    cdf[-1] = 1.0
     return Bootstrap(cdf, totals(sample)[1])
 
 
@@ -57,7 +59,7 @@ def pooled_gaps(sample: Sample) -> NDArray[np.int64] | None:
             gaps.append(_gaps_of(night, night.onsets_ms))
     if sum(map(len, gaps)) < MIN_TIMED_EVENTS:
         return None
-    pooled = np.concatenate(gaps)
+    pooled = np.concatenate(gaps) if len(gaps) > 1 else gaps[0]
     if quiet_ms:
         # A night without events has no gap of its own. Joining the longest keeps the nights' order out of it.
         pooled[pooled.argmax()] += quiet_ms
@@ -69,8 +71,8 @@ def _gaps_of(night: Night, onsets_ms: NDArray[np.int64]) -> NDArray[np.int64]:
     if len(onsets_ms) != night.events:
         raise UnsoundError(f"there are {len(onsets_ms)} onsets for {night.events} events", "onsets")
     gaps = np.empty(len(onsets_ms), np.int64)
-    np.subtract(onsets_ms[1:], onsets_ms[:-1], out=gaps[:-1])
-    gaps[-1] = round(night.clock_ms) - onsets_ms[-1] + onsets_ms[0]
-    if gaps.min() < 0:
+    np.subtract(onsets_ms[1:], onsets_ms[:-1], gaps[:-1])
+    gaps[-1] = round(night.clock_ms) - onsets_ms.item(-1) + onsets_ms.item(0)
+    if gaps.item(gaps.argmin()) < 0:
         raise UnsoundError("must be in order, and lie within the time of their night", "onsets")
     return gaps

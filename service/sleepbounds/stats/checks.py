@@ -1,6 +1,5 @@
 """Refusals of numbers from which no sound interval can come."""
 
-
 from sleepbounds.errors import UnsoundError
 from sleepbounds.stats.values import MS_PER_HOUR, Sample, totals
 

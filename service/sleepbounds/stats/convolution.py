@@ -68,15 +68,15 @@ def smooth_spectrum(gaps: Gaps, horizon: int, cells: int) -> Spectrum:
     """
     grid = _grid(cells)
     size = len(grid.damping)
-    positions = np.minimum(gaps * ((cells - 0.5) / horizon), size - 3)
+    positions = np.minimum(gaps.astype(np.float64) * ((cells - 0.5) / horizon), size - 3.0)
     first = (positions - 0.5).astype(np.intp)
-    offsets = positions - first
-    third = offsets * (offsets - 1) * 0.5
+    offsets = positions - first.astype(np.float64)
+    third = offsets * (offsets - 1.0) * 0.5
     second = offsets - third - third
-    counts = np.bincount(first, 1 - second - third, size)
+    counts = np.bincount(first, 1.0 - second - third, size)
     counts[1:] += np.bincount(first, second, size - 1)
     counts[2:] += np.bincount(first, third, size - 2)
-    return _spectrum(grid, counts / len(gaps))
+    return _spectrum(grid, counts * (1 / len(gaps)))
 
 
 def _spectrum(grid: Grid, shares: NDArray[np.floating]) -> Spectrum:
@@ -90,8 +90,8 @@ def smoothing_error(spectrum: Spectrum, draws: float, cells_per_unit: float) -> 
     There are three causes. A sum that equals T counts as half, the step at T is blurred over a cell, and
     every draw distorts the third moment a little. The factors are the leading terms of Taylor series.
     """
-    left = np.exp((spectrum.logs - spectrum.logs[0]) * draws)
-    peak, slope, curvature = (spectrum.grid.angle_moments @ left).tolist()
+    left = np.exp((spectrum.logs - spectrum.logs.item(0)) * float(draws))
+    peak, slope, curvature = spectrum.grid.angle_moments.dot(left).tolist()
     return float(peak * cells_per_unit / 2 + slope / 24 + curvature * draws / 32)
 
 
@@ -99,7 +99,7 @@ def survival_from(spectrum: Spectrum, tolerance: float, limit: int) -> Floats:
     """P(S_n < T) from n = 0 until it is within `tolerance` of 0, or for `limit` values if they are fewer."""
     grid, transform, logs = spectrum
     last_powers = (math.log(tolerance) - grid.log_weights) / logs
-    length = min(limit, int(last_powers[0]) + 2)
+    length = min(limit, int(last_powers.item(0)) + 2)
     survival = _power_sums(transform[:FIRST_BAND], grid.weights[:FIRST_BAND], length)
     for start in range(FIRST_BAND, len(transform), BAND):
         band = slice(start, start + BAND)
@@ -110,21 +110,22 @@ def survival_from(spectrum: Spectrum, tolerance: float, limit: int) -> Floats:
 
 def _power_sums(bases: Complexes, weights: Complexes, count: int) -> Floats:
     """Re sum(weights * bases**n) for n below `count`, as one matrix product of large and small steps."""
-    width = 1 << (count.bit_length() // 2)
-    small, stride = _geometric(weights.conj(), bases.conj(), width)
-    large, _ = _geometric(1, stride.conj(), -(-count // width))
+    width = 1 << max(1, count.bit_length() // 2)
+    small, half_stride = _geometric(weights, bases, width)
     # With one side conjugated, the real dot product of the (re, im) pairs is the product's real part.
-    sums: Floats = large.view(np.float64) @ small.view(np.float64).T
+    large, _ = _geometric(1, (half_stride * half_stride).conj(), max(2, -(-count // width)))
+    sums: Floats = large.view(np.float64).dot(small.view(np.float64).T)
     return sums.ravel()[:count]
 
 
 def _geometric(start: Complexes | int, ratio: Complexes, rows: int) -> tuple[Complexes, Complexes]:
-    """The rows start * ratio**row, by doubling; and ratio**rows, if `rows` is a power of two."""
+    """Two or more rows of start * ratio**row, by doubling; and the power that the last doubling used."""
     table = np.empty((rows, len(ratio)), np.complex128)
     table[0] = start
-    done = 1
+    np.multiply(table[0], ratio, table[1])
+    done = 2
     while done < rows:
-        np.multiply(table[: min(done, rows - done)], ratio, out=table[done : 2 * done])
         ratio = ratio * ratio
+        np.multiply(table[: min(done, rows - done)], ratio, table[done : 2 * done])
         done *= 2
     return table, ratio
