@@ -7,13 +7,15 @@ import pytest
 from sqlalchemy import select
 
 from sleepbounds.analysis import Basis
+from sleepbounds.api import example_bundle
 from sleepbounds.app import Runner, Service, find_job, readiness, result_of, running, sweep
 from sleepbounds.audit import Signer, digest_of, project
 from sleepbounds.store import UnavailableError, contents
 from sleepbounds.store.jobs import State
 from sleepbounds.store.schema import analyses, findings
+from tests.support.bundles import encoded
 from tests.support.servers import until
-from tests.support.service import as_bytes, counted_study, send, unsealed_chain
+from tests.support.service import abandon, counted_study, send, unsealed_chain
 
 
 def failing_with(error):
@@ -24,7 +26,7 @@ def failing_with(error):
 
 
 def test_the_record_holds_what_came_in_and_its_search_rows_follow_from_it(service, runner):
-    body = as_bytes(counted_study(81))
+    body = encoded(counted_study(81))
     job = send(service, body, method="poisson")
     runner.run(job.id)
     (record,) = unsealed_chain(service)
@@ -49,6 +51,14 @@ def test_a_job_runs_under_the_basis_it_was_accepted_under_and_a_new_basis_is_a_n
     runner.run(second.id)
     assert (first.revision, second.revision) == (1, 2)
     assert unsealed_chain(service)[0].entry.basis["method"] == digest_of(b"an-earlier-method")
+
+
+@pytest.mark.parametrize("setup", ["embedded"])
+def test_a_study_handed_over_in_memory_gives_the_same_entry_as_its_stored_bytes(service, runner):
+    job = runner.claim(send(service, example_bundle()).id)
+    first = runner.compute(job)
+    assert service.handoff.take(job.id) is None
+    assert runner.compute(job) == first
 
 
 def test_four_workers_given_every_job_leave_one_chain_with_each_job_once(service):
@@ -140,9 +150,7 @@ def test_an_identifier_with_only_failed_jobs_is_free_for_another_patient(service
 
 def test_a_job_that_kills_every_worker_is_parked(service, runner):
     job = send(service, counted_study())
-    while runner.claim(job.id):
-        service.now.advance(7)
-        sweep(service)
+    abandon(service, runner, job)
     assert find_job(service, job.id).failure == "the worker stopped in mid-job"
 
 

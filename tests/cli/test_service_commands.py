@@ -14,7 +14,7 @@ cluster = pytest.mark.parametrize("setup", ["cluster"])
 
 
 def refusal_of(done):
-    assert (done.returncode, done.stdout) == (2, "")
+    assert (done.exit_code, done.stdout) == (2, "")
     assert "Traceback" not in done.stderr
     return done.stderr
 
@@ -25,7 +25,7 @@ def test_a_token_is_printed_alone_stored_hashed_listed_and_revoked(settings):
     service = Service.open(load(ServiceSettings, settings))
     assert authenticate(service, token) == ("ehr", {Scope.SUBMIT, Scope.READ})
     assert "already named" in refusal_of(run_command(settings, "token", "create", "ehr"))
-    assert run_command(settings, "token", "revoke", "ehr").returncode == 0
+    assert run_command(settings, "token", "revoke", "ehr").exit_code == 0
     assert authenticate(service, token) is None
     assert "revoked" in run_command(settings, "token", "list").stdout
     service.close()
@@ -35,7 +35,7 @@ def test_a_token_is_printed_alone_stored_hashed_listed_and_revoked(settings):
 @cluster
 def test_a_cluster_needs_its_migration_and_its_workers_need_a_key(settings):
     assert "sleepbounds migrate" in refusal_of(run_command(settings, "serve", "--port", "0"))
-    assert run_command(settings, "migrate").returncode == 0
+    assert run_command(settings, "migrate").exit_code == 0
     assert "sleepbounds keys create" in refusal_of(run_command(settings, "worker"))
     key_id = run_command(settings, "keys", "create").stdout.strip()
     assert "exists" in refusal_of(run_command(settings, "keys", "create"))
@@ -79,7 +79,7 @@ def test_a_bad_address_names_its_setting_and_not_its_password(given, place):
 @embedded
 def test_the_demo_explains_a_borderline_night_and_ignores_the_sites_settings(settings):
     done = run_command(settings | {"SLEEPBOUNDS_DATABASE_URL": "unusable"}, "demo")
-    assert done.returncode == 0, done.stderr
+    assert done.exit_code == 0, done.stderr
     assert "200 OK" in done.stderr
     assert all(word in done.stdout for word in ("AHI", "inclusive", "exclusive", "What this means"))
     assert not Path(settings["SLEEPBOUNDS_DATA_DIR"]).exists()

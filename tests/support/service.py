@@ -8,22 +8,25 @@ import sys
 from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from unittest import mock
 
 import httpx
+from click.testing import CliRunner
 from fhir.resources.R4B.operationoutcome import OperationOutcome
 from sqlalchemy import func, select
 
 from sleepbounds.analysis import parse_options
-from sleepbounds.app import Service, ServiceSettings, Submission, create_key, create_token, submit
+from sleepbounds.app import Service, ServiceSettings, Submission, create_key, create_token, submit, sweep
 from sleepbounds.audit import GENESIS, unseal
 from sleepbounds.auth import DEFAULT_SCOPES
+from sleepbounds.cli import main
 from sleepbounds.migrations import upgrade
 from sleepbounds.settings import PREFIX, load
 from sleepbounds.store import metadata, records
+from tests.support.bundles import FHIR_JSON, bundle, count, encoded, observation, sleep_time
 from tests.support.servers import free_port, until
 
 COMMAND = Path(sys.executable).with_name("sleepbounds")
-FHIR_JSON = "application/fhir+json"
 ANALYZE = "/fhir/$analyze"
 ASYNC = {"Prefer": "respond-async"}
 
@@ -43,35 +46,26 @@ class Clock:
 
 def counted_study(events=81, *, patient="p1", identifier="s1", start=None, issued=None, status="final"):
     """The smallest useful Bundle: a count of hypopneas in six hours, with what identifies a study."""
-
-    def observation(code, **details):
-        coding = {"system": "https://sleepbounds.dev/fhir/CodeSystem/sleep", "code": code}
-        resource = {"resourceType": "Observation", "status": status, "code": {"coding": [coding]}}
-        details["subject"] = patient and {"reference": f"Patient/{patient}"}
-        return {"resource": resource | {name: value for name, value in details.items() if value}}
-
-    study = observation(
-        "study",
-        identifier=identifier and [{"system": "urn:example:accession", "value": identifier}],
-        effectivePeriod=start and {"start": start},
-        issued=issued,
-    )
-    hours = {"value": 6, "system": "http://unitsofmeasure.org", "code": "h"}
-    counts = [
-        observation("total-sleep-time", valueQuantity=hours),
-        observation("hypopnea", valueInteger=events),
-    ]
-    return {"resourceType": "Bundle", "type": "collection", "entry": [study, *counts]}
-
-
-def as_bytes(bundle):
-    return bundle if isinstance(bundle, bytes) else json.dumps(bundle).encode()
+    header = {
+        "identifier": identifier and [{"system": "urn:example:accession", "value": identifier}],
+        "effectivePeriod": start and {"start": start},
+        "issued": issued,
+    }
+    study = observation("study", status=status, **{name: value for name, value in header.items() if value})
+    return bundle(study, sleep_time(6), count("hypopnea", events), patient=patient and f"Patient/{patient}")
 
 
 def send(service, bundle, **options):
     """Submit with no door, and give the job."""
     parsed = parse_options({name: [value] for name, value in options.items()}, service.basis)
-    return submit(service, Submission(as_bytes(bundle), FHIR_JSON, "test", parsed))
+    return submit(service, Submission(encoded(bundle), FHIR_JSON, "test", parsed))
+
+
+def abandon(service, runner, job):
+    """Act as a worker that dies in every attempt, until the job is parked."""
+    while runner.claim(job.id):
+        service.now.advance(7)
+        sweep(service)
 
 
 def headers_for(service, name="test", scopes=DEFAULT_SCOPES):
@@ -123,9 +117,9 @@ def environment_with(settings):
 
 
 def run_command(settings, *arguments):
-    return subprocess.run(
-        [COMMAND, *arguments], env=environment_with(settings), capture_output=True, text=True, check=False
-    )
+    """Run a command in this process, with these settings as the only ones."""
+    with mock.patch.dict(os.environ, environment_with(settings), clear=True):
+        return CliRunner().invoke(main, arguments, catch_exceptions=False)
 
 
 class Deployment:
@@ -185,7 +179,7 @@ class Deployment:
         return run_command(self.settings, *arguments)
 
     def post(self, bundle, **options):
-        return self.client.post(ANALYZE, content=as_bytes(bundle), **options)
+        return self.client.post(ANALYZE, content=encoded(bundle), **options)
 
     def poll(self, accepted):
         """Follow a 202 to its end."""

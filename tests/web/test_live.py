@@ -9,11 +9,12 @@ import pytest
 from fhir.resources.R4B.bundle import Bundle
 
 from sleepbounds.study.limits import MAX_BYTES
+from tests.support.bundles import encoded
 from tests.support.needs import REAL_DATA, real_data
+from tests.support.refusals import REFUSALS
 from tests.support.service import (
     ANALYZE,
     ASYNC,
-    as_bytes,
     counted_study,
     issue_of,
     report_of,
@@ -70,8 +71,6 @@ def test_each_refusal_comes_at_once_and_leaves_nothing_behind(live, name, prefer
     before = row_counts(live.service)
     for status, bundle, headers, query in [
         (400, b"", {}, {}),
-        (400, b'{"resourceType": "Bundle", "type": ', {}, {}),
-        (400, counted_study(status="banana"), {}, {}),
         (400, good, {}, {"policy": "generous"}),
         (401, good, {"Authorization": "Bearer unknown"}, {}),
         (409, counted_study(identifier=name, patient="another"), {}, {}),
@@ -81,13 +80,17 @@ def test_each_refusal_comes_at_once_and_leaves_nothing_behind(live, name, prefer
         (422, good, {}, {"confidence": "0.2"}),
     ]:
         assert issue_of(live.post(bundle, headers=headers | prefer, params=query), status)["diagnostics"]
+    for refusal in REFUSALS:
+        issue = issue_of(live.post(refusal.body, headers=prefer), refusal.status)
+        assert issue.get("expression", [""])[0].startswith(refusal.expression), refusal.name
+        assert refusal.words in issue["diagnostics"], refusal.name
     assert row_counts(live.service) == before
 
 
 @pytest.mark.parametrize("excess", [1, 8 * 2**20], ids=["just-over", "far-over"])
 @pytest.mark.parametrize("chunked", [False, True], ids=["content-length", "chunked"])
 def test_a_body_over_the_limit_is_413_even_for_a_client_that_sends_all_before_it_reads(live, chunked, excess):
-    body = as_bytes(counted_study()).ljust(MAX_BYTES + excess)
+    body = encoded(counted_study()).ljust(MAX_BYTES + excess)
     before = row_counts(live.service)
     connection = http.client.HTTPConnection("127.0.0.1", live.port, timeout=60)
     headers = {name: live.client.headers[name] for name in ("Authorization", "Content-Type")}
@@ -99,7 +102,7 @@ def test_a_body_over_the_limit_is_413_even_for_a_client_that_sends_all_before_it
 
 
 def test_a_body_of_exactly_the_limit_is_analysed(live, name):
-    assert live.post(as_bytes(counted_study(identifier=name)).ljust(MAX_BYTES)).status_code == 200
+    assert live.post(encoded(counted_study(identifier=name)).ljust(MAX_BYTES)).status_code == 200
 
 
 def test_the_log_follows_a_request_to_its_job_and_names_no_patient_query_or_token(live, name):

@@ -1,16 +1,17 @@
 """The Flask application alone, with the test as its worker."""
 
 import pytest
-from fhir.resources.R4B.bundle import Bundle
 from fhir.resources.R4B.capabilitystatement import CapabilityStatement
 
-from sleepbounds.app import revoke_token, sweep
+from sleepbounds.app import revoke_token
 from sleepbounds.auth import Scope
 from sleepbounds.web import analyze, create_app
+from tests.support.bundles import encoded
+from tests.support.refusals import REFUSALS
 from tests.support.service import (
     ANALYZE,
     ASYNC,
-    as_bytes,
+    abandon,
     counted_study,
     headers_for,
     issue_of,
@@ -18,10 +19,11 @@ from tests.support.service import (
     row_counts,
     send,
 )
+from tests.support.validator import assert_valid_fhir
 
 pytestmark = pytest.mark.parametrize("setup", ["embedded"])
 
-BODY = as_bytes(counted_study())
+BODY = encoded(counted_study())
 
 
 @pytest.fixture
@@ -85,18 +87,14 @@ def test_a_post_that_outwaits_its_time_goes_on_as_an_asynchronous_one(service, c
     assert location.startswith("http://localhost/fhir/")
     runner.run(location.rpartition("/")[2])
     batch = client.get(location, headers=headers).json
-    Bundle.model_validate(batch)
     assert (batch["type"], batch["entry"][0]["response"]) == ("batch-response", {"status": "200 OK"})
     assert report_of(batch["entry"][0]["resource"])["status"] == "final"
 
 
 def test_a_failed_job_can_be_seen_at_its_status_address(service, client, runner):
     job = send(service, BODY)
-    while runner.claim(job.id):
-        service.now.advance(7)
-        sweep(service)
+    abandon(service, runner, job)
     answer = client.get(f"/fhir/jobs/{job.id}", headers=headers_for(service))
-    Bundle.model_validate(answer.json)
     response = answer.json["entry"][0]["response"]
     assert (answer.status_code, response["status"]) == (200, "500 Internal Server Error")
     assert "stopped in mid-job" in response["outcome"]["issue"][0]["diagnostics"]
@@ -149,3 +147,14 @@ def test_a_wrong_address_is_an_operation_outcome(service, client, path, status):
 def test_the_metadata_is_a_capability_statement_for_this_address(client):
     statement = CapabilityStatement.model_validate(client.get("/fhir/metadata").json)
     assert (statement.fhirVersion, str(statement.implementation.url)) == ("4.0.1", "http://localhost/fhir")
+
+
+def test_every_kind_of_answer_is_valid_fhir(service, client, runner, tmp_path):
+    headers = headers_for(service)
+    done, failed = (send(service, counted_study(identifier=name)) for name in "ab")
+    answers = [client.get(f"/fhir/jobs/{done.id}", headers=headers), client.get("/fhir/metadata")]
+    runner.run(done.id)
+    abandon(service, runner, failed)
+    answers += [client.get(f"/fhir/jobs/{job.id}", headers=headers) for job in (done, failed)]
+    answers += [client.post(ANALYZE, data=refusal.body, headers=headers) for refusal in REFUSALS]
+    assert_valid_fhir([answer.data for answer in answers], tmp_path)

@@ -19,6 +19,7 @@ from sleepbounds.audit import AnalysisEntry, Signer
 from sleepbounds.fhir import Stamp, result_bundle
 from sleepbounds.store import Lock, UnavailableError, contents, jobs, records, studies
 from sleepbounds.store.jobs import Job
+from sleepbounds.study import Study
 
 LEASE = timedelta(seconds=6)
 RENEW_EVERY_S = 1.5
@@ -52,10 +53,7 @@ class Runner:
     def compute(self, job: Job) -> AnalysisEntry:
         """Analyse the stored bytes under the basis that they were accepted under."""
         manifest, basis = self._basis(job.basis)
-        with self.service.database.reading() as connection:
-            body = contents.read(connection, job.submission)
-            fetched = contents.read(connection, job.fetched) if job.fetched else None
-        study = read_submission(body, job.media_type, basis, fetched)
+        study = self.service.handoff.take(job.id) or self._read(job, basis)
         analysis = analyze(study, msgspec.json.decode(job.options, type=Options), basis)
         stamp = Stamp(job.id, self.service.now(), job.revision, job.replaces, job.caller)
         return AnalysisEntry(
@@ -119,6 +117,12 @@ class Runner:
             yield
         finally:
             done.set()
+
+    def _read(self, job: Job, basis: Basis) -> Study:
+        with self.service.database.reading() as connection:
+            body = contents.read(connection, job.submission)
+            fetched = contents.read(connection, job.fetched) if job.fetched else None
+        return read_submission(body, job.media_type, basis, fetched)
 
     def _load_basis(self, digest: str) -> tuple[dict[str, str], Basis]:
         with self.service.database.reading() as connection:

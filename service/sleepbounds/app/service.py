@@ -1,7 +1,7 @@
 """The service's settings, and the one place where its parts are put together."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +13,7 @@ from sqlalchemy import URL, exc, make_url
 
 from sleepbounds.analysis import Basis
 from sleepbounds.api import load_basis
+from sleepbounds.app.handoff import Handoff
 from sleepbounds.errors import SettingsError
 from sleepbounds.queue import Queue
 from sleepbounds.settings import variable
@@ -50,6 +51,7 @@ class Service:
     endings: Endings
     queue: Queue
     now: Callable[[], datetime]
+    handoff: Handoff = field(default_factory=Handoff)
 
     @classmethod
     def open(cls, settings: ServiceSettings, now: Callable[[], datetime] = utc_now) -> Self:

@@ -19,7 +19,7 @@ from sleepbounds.store import Lock, contents, jobs, studies
 from sleepbounds.store.contents import Content
 from sleepbounds.store.jobs import Job, State
 from sleepbounds.store.studies import LiveStudy
-from sleepbounds.study import study_digest
+from sleepbounds.study import Study, study_digest
 
 log = structlog.get_logger()
 
@@ -53,19 +53,21 @@ class _Candidate(NamedTuple):
 
 def submit(service: Service, submission: Submission) -> Job:
     """Give the job that answers this submission: a new one, or the one that it duplicates."""
-    candidate = _prepare(service, submission)
+    study = read_submission(submission.body, submission.media_type, service.basis, submission.fetched)
+    candidate = _prepare(service, submission, study)
     with service.database.writing(Lock.INTAKE) as connection:
         job = _admit(service, connection, candidate)
     is_new = job.id == candidate.job.id
     if is_new:
+        if not service.settings.is_cluster:
+            service.handoff.put(job.id, study)
         service.queue.send(job.id)
     log.info("job accepted" if is_new else "duplicate", job_id=job.id, revision=job.revision)
     return job
 
 
-def _prepare(service: Service, submission: Submission) -> _Candidate:
-    """All the slow work, and every refusal that needs no database."""
-    study = read_submission(submission.body, submission.media_type, service.basis, submission.fetched)
+def _prepare(service: Service, submission: Submission, study: Study) -> _Candidate:
+    """The work and the refusals that need no lock."""
     identity = identify(study)
     check(study, submission.options)
     content_digest = study_digest(study)

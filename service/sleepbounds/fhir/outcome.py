@@ -1,7 +1,6 @@
 """OperationOutcomes. Their text may quote a submission, so it goes to the sender and nowhere else."""
 
 from fhir.resources.R4B.operationoutcome import OperationOutcome
-
 from sleepbounds.errors import InputError
 
 

@@ -1,5 +1,6 @@
 """The embedded set-up's server: waitress, in a thread of the one process."""
 
+import logging
 import select
 import socket
 import threading
@@ -51,6 +52,8 @@ class _Channel(HTTPChannel):
 @contextmanager
 def serving(service: Service, listener: socket.socket) -> Iterator[None]:
     """Answer on `listener` until the block ends, and then finish the requests in hand."""
+    # It counts threads that are still starting as busy, and would warn of that at every start.
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     channels: dict[int, Any] = {}
     server: Any = create_server(
         create_app(service),
