@@ -65,3 +65,8 @@ def test_a_broken_row_is_named_and_spoils_no_other():
         "line 3",
         "line 4",
     ]
+
+
+def test_a_note_under_the_table_is_no_study_and_a_row_with_another_separator_is_named():
+    blank, fault = rows("id,events,hours\na,,\nb;81;6\nScored by the day team\n```\n")
+    assert (blank.line, blank.events, fault.place) == (2, None, "line 3")

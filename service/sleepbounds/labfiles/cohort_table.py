@@ -117,8 +117,15 @@ class _ForgivingTable(Table):
 
     def _records(self, delimiter: str, text: str | None = None) -> Iterator[tuple[int, list[str]]]:
         for line, cells in super()._records(delimiter, text):
-            if text is None and line > self._header.line and any(cells[len(self.headings) :]):
-                cause = "more cells than the header; is a separator or a decimal comma unquoted?"
+            cause = None
+            if text is None and line > self._header.line:
+                if any(cells[len(self.headings) :]):
+                    cause = "more cells than the header; is a separator or a decimal comma unquoted?"
+                elif len(cells) == 1 < len(self.headings):
+                    if cells[0].startswith("#") or not any(map(str.isdigit, cells[0])):
+                        continue  # A note, and not a study that lacks its figures.
+                    cause = "only one cell; is this a note, or a row with another separator?"
+            if cause:
                 self.broken[f"line {line}"] = MalformedError(cause, f"line {line}")
             else:
                 yield line, cells
