@@ -18,10 +18,15 @@ def as_json(analysis: Analysis) -> Json:
         "patient": study.patient.key if study.patient else None,
         "date": study.day,
         "study_type": analysis.study_type,
+        "preliminary": study.preliminary,
+        "child": study.facts.is_child,
         "confidence": analysis.options.confidence,
+        "method": analysis.options.method,
+        "sides": analysis.options.sides,
         "indices": _indices(analysis.indices),
         "decisions": {rule: _decision(rule, analysis) for rule in analysis.decisions},
         "headline": analysis.headline,
+        "cautions": analysis.cautions,
         "conclusion": analysis.conclusion,
         "ledger": analysis.ledger,
         "basis": {"digest": analysis.basis.digest, "method_version": analysis.basis.method_version},
@@ -88,7 +93,10 @@ def _verdicts(decision: Decision) -> Json:
 def _decision(rule: str, analysis: Analysis) -> Json:
     decision = analysis.decisions[rule]
     return _verdicts(decision) | {
+        "title": decision.rule.title,
         "version": decision.rule.version,
+        "formula": decision.rule.formula,
+        "thresholds": dict(sorted(decision.rule.thresholds.items())),
         "criteria": decision.criteria,
         "missing": decision.missing,
         "settling": analysis.settling.get(rule, ()),

@@ -1,0 +1,120 @@
+"""The report as one self-contained page, and as a PDF of that page."""
+
+import base64
+import hashlib
+from collections.abc import Mapping
+from datetime import datetime
+from enum import StrEnum
+from importlib.metadata import version
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+from msgspec import Struct
+
+from sleepbounds.analysis import wording
+from sleepbounds.errors import SettingsError
+from sleepbounds.report import svg
+from sleepbounds.report.pictures import pictures_of, portions_of
+from sleepbounds.report.result import as_interval, read_result
+from sleepbounds.rules import show_number
+from sleepbounds.rules.figures import clock_name, counted, listed
+from sleepbounds.study import MEASURE_NAMES, HypopneaRule, Study, StudyType
+
+_TEMPLATES = files(__package__) / "templates"
+BASE_STYLE = (_TEMPLATES / "base.css").read_text("utf-8")
+"""Type, tables and figures, which the web pages share."""
+_STYLE = BASE_STYLE + (_TEMPLATES / "report.css").read_text("utf-8")
+_STYLE_DIGEST = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
+CONTENT_POLICY = (
+    f"default-src 'none'; style-src 'sha256-{_STYLE_DIGEST}'; base-uri 'none'; form-action 'none'"
+)
+
+STUDY_TYPES = {
+    StudyType.PSG: "Polysomnogram",
+    StudyType.HOME_TEST: "Home test",
+    StudyType.ON_THERAPY: "On therapy",
+}
+HYPOPNEA_RULES = {
+    HypopneaRule.THREE_PERCENT_OR_AROUSAL: "3% desaturation or arousal",
+    HypopneaRule.FOUR_PERCENT: "4% desaturation",
+}
+TEMPLATE_NAMES: dict[str, Any] = {
+    "wording": wording,
+    "show_number": show_number,
+    "as_interval": as_interval,
+    "clock_name": clock_name,
+    "counted": counted,
+    "listed": listed,
+    "shortened": svg.shortened,
+    "MEASURE_NAMES": MEASURE_NAMES,
+    "STUDY_TYPES": STUDY_TYPES,
+    "HYPOPNEA_RULES": HYPOPNEA_RULES,
+}
+
+_JINJA = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_JINJA.globals.update(TEMPLATE_NAMES, style=Markup(_STYLE), content_policy=CONTENT_POLICY)
+
+
+class PdfUnavailableError(SettingsError):
+    """WeasyPrint, or a library that it needs, is not installed."""
+
+
+class Standing(StrEnum):
+    """What has become of a stored revision since it was sealed."""
+
+    CURRENT = "current"
+    SUPERSEDED = "superseded"
+    WITHDRAWN = "withdrawn"
+
+
+class Filing(Struct, frozen=True, kw_only=True):
+    """Where a stored analysis stands in the record."""
+
+    id: str
+    revision: int
+    recorded_at: datetime
+    amends: bool = False
+    standing: Standing = Standing.CURRENT
+
+
+def report_html(
+    result: dict[str, Any],
+    study: Study | None,
+    filing: Filing | None = None,
+    links: Mapping[str, str] | None = None,
+) -> str:
+    """`result` is an analysis as JSON, and gives every number and verdict: nothing is analysed again.
+
+    `study` gives the patient's name and the shapes of the figures. `links` are addresses by their
+    labels, shown above the page on a screen.
+    """
+    read = read_result(result)
+    return _JINJA.get_template("report.html").render(
+        result=read,
+        study=study,
+        filing=filing,
+        links=links or {},
+        pictures=pictures_of(read, study),
+        portions=portions_of(read),
+        version=version("sleepbounds"),
+    )
+
+
+def report_pdf(result: dict[str, Any], study: Study | None, filing: Filing | None = None) -> bytes:
+    try:
+        import weasyprint
+    except (ImportError, OSError):  # the second where Pango is missing
+        raise PdfUnavailableError(
+            "a PDF needs the `pdf` extra of sleepbounds, and the Pango library"
+        ) from None
+    fetch_nothing = weasyprint.URLFetcher(allowed_protocols=())
+    page = weasyprint.HTML(string=report_html(result, study, filing), url_fetcher=fetch_nothing)
+    return bytes(page.write_pdf())
