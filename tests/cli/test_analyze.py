@@ -93,6 +93,17 @@ def test_options_supply_what_a_file_lacks_and_survive_conversion(saved):
     assert json.loads(run("analyze", converted, "--format", "json").stdout) == direct
 
 
+def test_literal_resampling_is_repeatable_by_its_seed_and_close_to_the_exact_bootstrap(saved):
+    def ahi(*options):
+        return json.loads(run("analyze", saved(api.example_bundle()), "--format", "json", *options).stdout)[
+            "indices"
+        ]["ahi"]
+
+    exact, first, again, other = ahi(), *(ahi("--resamples", 3000, "--seed", seed) for seed in (1, 1, 2))
+    assert first == again != other
+    assert first["intervals"]["bootstrap"] == pytest.approx(exact["intervals"]["bootstrap"], abs=0.4)
+
+
 def test_interval_prints_one_index_object():
     found = json.loads(run("interval", "--events", 3, "--hours", 8, "--format", "json").stdout)
     assert (found["value"], found["method"]) == (0.375, "estimated")

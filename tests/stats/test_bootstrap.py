@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from sleepbounds.errors import UnsoundError
-from sleepbounds.stats import MS_PER_HOUR, Method, Night, estimate, resampled_interval
+from sleepbounds.stats import MS_PER_HOUR, Method, Night, estimate, resampler
 from sleepbounds.stats.bootstrap import exact_bootstrap, pooled_gaps
 from tests.support.samples import bursty_gaps, counted, drawn_cdf, padded, stepwise_cdf, with_gaps
 
@@ -117,25 +117,19 @@ def test_onsets_out_of_order_past_the_end_or_too_few_are_refused(onsets):
 
 def test_literal_resampling_repeats_with_its_seed_and_nears_the_exact_interval():
     sample = with_gaps(COARSE["bursty-120"])
-    drawn = resampled_interval(sample, 0.9, 20_000, seed=7)
+    drawn = resampler(20_000, seed=7)(sample).interval(0.9)
     assert drawn == pytest.approx(exact_bootstrap(sample).interval(0.9), rel=0.02)
-    few = [resampled_interval(sample, 0.9, 50, seed) for seed in (1, 1, 2)]
+    few = [resampler(50, seed)(sample).interval(0.9) for seed in (1, 1, 2)]
     assert few[0] == few[1] != few[2]
 
 
 def test_literal_resampling_counts_a_tie_as_reached():
-    assert resampled_interval(with_gaps(np.full(90, 240_000)), 0.95, 100, 0) == (15, 15)
+    assert resampler(100, 0)(with_gaps(np.full(90, 240_000))).interval(0.95) == (15, 15)
 
 
 @pytest.mark.parametrize(
-    ("sample", "resamples", "seed", "cause"),
-    [
-        (counted(50, 6), 100, 0, "times of at least 10"),
-        (with_gaps(COARSE["random"]), 0, 0, "resamples"),
-        (with_gaps(COARSE["random"]), 10**9, 0, "resamples"),
-        (with_gaps(COARSE["random"]), 100, -1, "seed"),
-    ],
+    ("resamples", "seed", "cause"), [(0, 0, "resamples"), (10**9, 0, "resamples"), (9, -1, "seed")]
 )
-def test_literal_resampling_refuses_what_it_cannot_do(sample, resamples, seed, cause):
+def test_literal_resampling_refuses_what_it_cannot_do(resamples, seed, cause):
     with pytest.raises(UnsoundError, match=cause):
-        resampled_interval(sample, 0.95, resamples, seed)
+        resampler(resamples, seed)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from sleepbounds.errors import UnsoundError
-from sleepbounds.stats import Constants, Method, Night, Sides, estimate, estimate_all, supports_approximation
+from sleepbounds.stats import Constants, Method, Night, Sides, estimate, supports_approximation
 from sleepbounds.stats.poisson import poisson_interval
 from tests.support.samples import bursty_gaps, counted, with_gaps
 
@@ -92,19 +92,6 @@ def test_the_probability_does_not_depend_on_the_method():
     assert len({estimate(BURSTY, (15,), method).p_at_least[15] for method in Method}) == 1
 
 
-def test_estimating_together_gives_what_estimating_apart_does():
-    (night,) = BURSTY
-    moved = (Night(night.events, night.clock_ms, night.onsets_ms // 2),)
-    requests = [
-        (BURSTY, (5,)),
-        (moved, (5,)),
-        (BURSTY, (15,)),
-        ((Night(80, night.clock_ms),), (5,)),
-        (BURSTY, (5,)),
-    ]
-    assert estimate_all(requests, confidence=0.9) == [estimate(*each, confidence=0.9) for each in requests]
-
-
 @settings(derandomize=True, deadline=None, max_examples=120, database=None)
 @given(
     gaps=st.lists(st.integers(0, 40) | st.integers(0, 3000), max_size=40),
@@ -134,7 +121,7 @@ def test_the_approximation_needs_five_events_and_two_hours(events, hours, allowe
 @pytest.mark.parametrize("confidence", [0.49, 0.9991, 95, math.nan])
 def test_a_confidence_out_of_range_is_refused_by_name(confidence):
     with pytest.raises(UnsoundError, match=f"confidence: .* not {confidence}"):
-        estimate_all([], confidence=confidence)
+        estimate(BURSTY, confidence=confidence)
 
 
 @pytest.mark.parametrize(

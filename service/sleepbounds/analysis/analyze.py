@@ -22,7 +22,7 @@ from sleepbounds.analysis.staging import staging_of
 from sleepbounds.analysis.values import Analysis, NightResult, Panel, ScorerResult
 from sleepbounds.indices import Ledger, Part, count, ledger_of, pool
 from sleepbounds.rules import Decision, Evidence, decide
-from sleepbounds.stats import Method, check_confidence, estimate
+from sleepbounds.stats import Bootstrapper, Method, check_confidence, estimate, exact_bootstrap
 from sleepbounds.study import Index, Study
 
 
@@ -35,9 +35,11 @@ def check(study: Study, options: Options) -> None:
             estimate(main.least, method=options.method)
 
 
-def analyze(study: Study, options: Options, basis: Basis) -> Analysis:
+def analyze(
+    study: Study, options: Options, basis: Basis, bootstrapper: Bootstrapper = exact_bootstrap
+) -> Analysis:
     check(study, options)
-    judge = _Judge(study, options, basis)
+    judge = _Judge(study, options, basis, bootstrapper)
     parts = consensus_parts(study)
     main = judge.measure(parts.main)
     evidence, panel = main.evidence(judge.wanted), None
@@ -80,13 +82,16 @@ def _side(measurement: Measurement) -> Side:
 class _Judge:
     """Measures and decides under one set of options, by the rules in force on the study's day."""
 
-    def __init__(self, study: Study, options: Options, basis: Basis) -> None:
-        self._study, self._options, self._basis = study, options, basis
+    def __init__(self, study: Study, options: Options, basis: Basis, bootstrapper: Bootstrapper) -> None:
+        self._study, self._options, self._basis, self._bootstrapper = study, options, basis, bootstrapper
         self._rules = {rule: basis.rules.get(rule, study.day) for rule in options.rules or basis.rules.ids}
         self.wanted = frozenset(measure for rule in self._rules.values() for measure in rule.measures)
 
     def measure(self, parts: Sequence[Part]) -> Measurement:
-        return Measurement(parts, self._study.facts, self._options, self._basis.constants)
+        limits = tuple(t for rule in self._rules.values() for each in rule.thresholds.values() for t in each)
+        return Measurement(
+            parts, self._study.facts, self._options, self._basis.constants, limits, self._bootstrapper
+        )
 
     def decide(self, rule: str, evidence: Evidence) -> Decision:
         return decide(self._rules[rule], evidence, self._options.policy, self._study.day)

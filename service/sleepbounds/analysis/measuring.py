@@ -11,12 +11,14 @@ from sleepbounds.indices import UNGRADED, Fraction, Part, count, pool, severity
 from sleepbounds.rules import Evidence, Measured, Reading
 from sleepbounds.stats import (
     MS_PER_HOUR,
+    Bootstrapper,
     Constants,
     Estimate,
     Interval,
     Method,
     Sample,
     estimate,
+    exact_bootstrap,
     proportion_interval,
     supports_approximation,
 )
@@ -26,13 +28,21 @@ from sleepbounds.study.vocabulary import ADULT_THRESHOLDS, CHILD_THRESHOLDS
 # On a home test every rate is per hour of recording. Rules use them all, but only these have names there.
 _HOME_TEST_INDICES = {Index.REI: Index.AHI, Index.ODI: Index.ODI}
 _SLEEP_INDICES = {index: index for index in Index if index is not Index.REI}
-_CLINICAL_THRESHOLDS = (*CHILD_THRESHOLDS, *ADULT_THRESHOLDS, 65.0)
 
 
 class Measurement:
     """Estimates are made on demand, and once for each distinct set of events: most nights have few."""
 
-    def __init__(self, parts: Sequence[Part], facts: Facts, options: Options, constants: Constants) -> None:
+    def __init__(
+        self,
+        parts: Sequence[Part],
+        facts: Facts,
+        options: Options,
+        constants: Constants,
+        rule_thresholds: tuple[float, ...] = (),
+        bootstrapper: Bootstrapper = exact_bootstrap,
+    ) -> None:
+        self._rule_thresholds, self._bootstrapper = rule_thresholds, bootstrapper
         self.parts, self.study_type = parts, parts[0].study_type
         self.tallies = [count(part) for part in parts]
         self.pool = pool(self.tallies)
@@ -75,11 +85,9 @@ class Measurement:
             if share is None:
                 return None
             least = self._share(share.least)
-            return (
-                Measured(least, self._share(share.most), str(share.doubt))
-                if share.doubt
-                else Measured(least, least)
-            )
+            if share.doubt is None:
+                return Measured(least, least)
+            return Measured(least, self._share(share.most), str(share.doubt))
         pooled = self.pool.rates.get(
             Index.AHI if measure is Index.REI and self.main_index is measure else measure
         )
@@ -97,11 +105,17 @@ class Measurement:
         if found is None:
             options, method = self._options, usable_method(self._options.method, sample)
             found = estimate(
-                sample, self._thresholds, method, options.confidence, options.sides, self._constants
+                sample,
+                self._thresholds,
+                method,
+                options.confidence,
+                options.sides,
+                self._constants,
+                self._bootstrapper,
             )
             self._estimates[key] = found
         reported = self.pool.reported.get(rate)
-        return found if reported is None else on_the_labs_side(found, reported)
+        return found if reported is None else on_the_labs_side(found, reported, self._rule_thresholds)
 
     def _share(self, fraction: Fraction) -> Reading:
         part, whole = fraction
@@ -127,6 +141,8 @@ def usable_method(method: Method, sample: Sample) -> Method:
 def on_the_labs_side(found: Estimate, reported: float, other_thresholds: tuple[float, ...] = ()) -> Estimate:
     """Rounding to a whole count must not carry the lab's figure over a threshold: 15.0 in 5.75 h stays 15."""
     low, high = sorted((found.value, reported))
-    if not any(low <= threshold <= high for threshold in _CLINICAL_THRESHOLDS + other_thresholds):
+    if not any(
+        low <= threshold <= high for threshold in CHILD_THRESHOLDS + ADULT_THRESHOLDS + other_thresholds
+    ):
         return found
     return replace(found, value=reported, lower=min(found.lower, reported), upper=max(found.upper, reported))

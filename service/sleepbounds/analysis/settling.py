@@ -5,7 +5,7 @@ from functools import cache
 
 from sleepbounds.analysis.values import Settling
 from sleepbounds.rules import Decision, Evidence, Reading
-from sleepbounds.stats import Constants, testing_time
+from sleepbounds.stats import Constants, hours_to_tell
 from sleepbounds.study import Measure, Share
 
 
@@ -18,14 +18,10 @@ def settling_of(
         readings = filter(None, (measured.least, measured.most))
         reading = min(readings, key=lambda each: abs(each.value - threshold))
         # The paper's time is for its `estimated` interval. A night's own may be far wider, and then decides.
-        hours = evidence.hours * _factor_to_clear(reading, threshold)
+        hours = evidence.hours * max(_factor_to_clear(reading, threshold), 1)
         if not isinstance(measure, Share) and threshold > 0:
-            hours = max(
-                hours, testing_time(reading.value, threshold, confidence, constants).hours or math.inf
-            )
-        return Settling(
-            measure, threshold, max(hours - evidence.hours, 0.0) if math.isfinite(hours) else None
-        )
+            hours = hours_to_tell(reading.value, threshold, confidence, constants, hours) or math.inf
+        return Settling(measure, threshold, hours - evidence.hours if math.isfinite(hours) else None)
 
     return {
         rule: tuple(settle(*threshold) for threshold in decision.deciding)

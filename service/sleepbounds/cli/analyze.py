@@ -13,6 +13,7 @@ from sleepbounds.cli.inputs import Inputs, details_from, details_options, files_
 from sleepbounds.cli.options import analysis_options, format_option, options_from, output_option
 from sleepbounds.cli.output import json_line, write_all
 from sleepbounds.cli.table import analysis_text
+from sleepbounds.stats import exact_bootstrap, resampler
 
 _WRITERS: dict[str, Callable[[Analysis], bytes]] = {
     "table": lambda result: analysis_text(as_json(result)).encode() + b"\n",
@@ -26,6 +27,10 @@ _WRITERS: dict[str, Callable[[Analysis], bytes]] = {
 @format_option(*_WRITERS)
 @output_option
 @analysis_options
+@click.option(
+    "--resamples", type=int, help="Draw this many nights at random, in place of the exact bootstrap."
+)
+@click.option("--seed", type=int, default=0, help="For --resamples.")
 @details_options
 def analyze(files: tuple[Path, ...], output_format: str, output: Path | None, **given: Any) -> None:
     """Analyse studies from FILES: FHIR Bundles, night JSON or a lab's own exports.
@@ -33,9 +38,10 @@ def analyze(files: tuple[Path, ...], output_format: str, output: Path | None, **
     The options from --patient on supply what a file lacks, for every file given.
     """
     basis, inputs, write = load_basis(), Inputs(files), _WRITERS[output_format]
-    options = options_from(given, basis)
+    options, resamples = options_from(given, basis), given["resamples"]
+    bootstrapper = exact_bootstrap if resamples is None else resampler(resamples, given["seed"])
     results = inputs.each(
-        lambda study: write(analysis.analyze(study, options, basis)), details_from(given), basis
+        lambda study: write(analysis.analyze(study, options, basis, bootstrapper)), details_from(given), basis
     )
     write_all(results, output, files)
     inputs.finish()

@@ -1,11 +1,18 @@
 """Numerics: intervals and probabilities for a rate of events. Nothing here knows what a sleep study is."""
 
+from sleepbounds.stats.bootstrap import Bootstrapper, exact_bootstrap
 from sleepbounds.stats.checks import check_confidence
 from sleepbounds.stats.constants import SHIPPED, Constants
-from sleepbounds.stats.estimates import estimate, estimate_all, supports_approximation
+from sleepbounds.stats.estimates import estimate, supports_approximation
 from sleepbounds.stats.proportions import proportion_interval
-from sleepbounds.stats.resampling import resampled_interval
-from sleepbounds.stats.resolution import ResolvableRates, TimeNeeded, resolvable_rates, testing_time
+from sleepbounds.stats.resampling import resampler
+from sleepbounds.stats.resolution import (
+    ResolvableRates,
+    TimeNeeded,
+    hours_to_tell,
+    resolvable_rates,
+    testing_time,
+)
 from sleepbounds.stats.response import RateRatio, rate_ratio
 from sleepbounds.stats.retest import Distribution, central_probability, count_distribution
 from sleepbounds.stats.values import MS_PER_HOUR, Estimate, Interval, Method, Night, Sample, Sides
@@ -13,6 +20,7 @@ from sleepbounds.stats.values import MS_PER_HOUR, Estimate, Interval, Method, Ni
 __all__ = [
     "MS_PER_HOUR",
     "SHIPPED",
+    "Bootstrapper",
     "Constants",
     "Distribution",
     "Estimate",
@@ -28,10 +36,11 @@ __all__ = [
     "check_confidence",
     "count_distribution",
     "estimate",
-    "estimate_all",
+    "exact_bootstrap",
+    "hours_to_tell",
     "proportion_interval",
     "rate_ratio",
-    "resampled_interval",
+    "resampler",
     "resolvable_rates",
     "supports_approximation",
     "testing_time",

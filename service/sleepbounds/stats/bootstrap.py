@@ -1,5 +1,6 @@
 """The paper's bootstrap of the gaps between events (section 2.2), computed without random numbers."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,9 @@ class Bootstrap(NamedTuple):
         if count <= 0:
             return 1.0
         return 1 - self.cdf.item(count - 1) if count <= len(self.cdf) else 0.0
+
+
+Bootstrapper = Callable[[Sample], Bootstrap | None]
 
 
 def exact_bootstrap(sample: Sample) -> Bootstrap | None:

@@ -1,10 +1,9 @@
 """From events and time to a rate with all its intervals."""
 
 import math
-from collections.abc import Sequence
 
 from sleepbounds.errors import UnsoundError
-from sleepbounds.stats.bootstrap import exact_bootstrap
+from sleepbounds.stats.bootstrap import Bootstrapper, exact_bootstrap
 from sleepbounds.stats.checks import check_confidence, check_not_negative, check_sample
 from sleepbounds.stats.clustered import clustered_interval
 from sleepbounds.stats.constants import SHIPPED, Constants
@@ -19,7 +18,6 @@ from sleepbounds.stats.values import (
     Estimate,
     Interval,
     Method,
-    Night,
     Sample,
     Sides,
     count_reaching,
@@ -33,24 +31,6 @@ MIN_APPROXIMATE_HOURS = 2
 MIN_LEVEL = 1e-6
 
 
-def estimate_all(
-    requests: Sequence[tuple[Sample, tuple[float, ...]]],
-    method: Method = Method.EMPIRICAL,
-    confidence: float = 0.95,
-    sides: Sides = Sides.BOTH,
-    constants: Constants = SHIPPED,
-) -> list[Estimate]:
-    """An estimate for each sample, with its thresholds, under one set of options."""
-    check_confidence(confidence)
-    # Indices often coincide, as the AHI and the RDI do on a night without RERAs.
-    keys = [(*map(_contents, sample), *thresholds) for sample, thresholds in requests]
-    distinct = dict(zip(keys, requests, strict=True))
-    found = {
-        key: estimate(*request, method, confidence, sides, constants) for key, request in distinct.items()
-    }
-    return [found[key] for key in keys]
-
-
 def estimate(
     sample: Sample,
     thresholds: tuple[float, ...] = (),
@@ -58,6 +38,7 @@ def estimate(
     confidence: float = 0.95,
     sides: Sides = Sides.BOTH,
     constants: Constants = SHIPPED,
+    bootstrapper: Bootstrapper = exact_bootstrap,
 ) -> Estimate:
     """The rate per hour, its intervals, and the probability that a retest reaches each threshold.
 
@@ -74,7 +55,7 @@ def estimate(
     level = confidence if sides == Sides.BOTH else max(2 * confidence - 1, MIN_LEVEL)
     poisson = poisson_interval(events, hours, level)
     found = {Method.POISSON: poisson, Method.ESTIMATED: estimated_interval(poisson, constants)}
-    if bootstrap := exact_bootstrap(sample):
+    if bootstrap := bootstrapper(sample):
         found[Method.BOOTSTRAP] = bootstrap.interval(level)
     elif method in (Method.BOOTSTRAP, Method.EMPIRICAL):
         method = Method.ESTIMATED
@@ -93,10 +74,6 @@ def supports_approximation(sample: Sample) -> bool:
     """Whether there are the events and the time that `poisson-approx` needs."""
     events, clock_ms = totals(sample)
     return events >= MIN_APPROXIMATE_EVENTS and clock_ms >= MIN_APPROXIMATE_HOURS * MS_PER_HOUR
-
-
-def _contents(night: Night) -> tuple[int, float, bytes | None]:
-    return night.events, night.clock_ms, None if night.onsets_ms is None else night.onsets_ms.tobytes()
 
 
 def _chosen(method: Method, found: dict[Method, Interval], sample: Sample, level: float) -> Interval:

@@ -1,36 +1,32 @@
-"""The paper's bootstrap done literally, with random draws. It is a cross-check: no verdict rests on it."""
+"""The paper's bootstrap done literally, with random draws. No stored verdict rests on it."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sleepbounds.errors import UnsoundError
-from sleepbounds.stats.bootstrap import MIN_TIMED_EVENTS, Bootstrap, pooled_gaps
-from sleepbounds.stats.checks import check_confidence, check_sample
-from sleepbounds.stats.values import Interval, Sample, per_hour, totals
+from sleepbounds.stats.bootstrap import Bootstrap, Bootstrapper, pooled_gaps
+from sleepbounds.stats.values import Sample, totals
 
 MAX_RESAMPLES = 100_000
 DRAWS_AT_ONCE = 1 << 20
 
 
-def resampled_interval(sample: Sample, confidence: float, resamples: int, seed: int) -> Interval:
-    """The percentiles of so many resampled nights. The same seed gives the same interval."""
-    check_confidence(confidence)
-    check_sample(sample)
+def resampler(resamples: int, seed: int) -> Bootstrapper:
+    """A bootstrap of so many resampled nights. The same seed gives the same draws."""
     if not 1 <= resamples <= MAX_RESAMPLES:
         raise UnsoundError(f"must be from 1 to {MAX_RESAMPLES:,}, not {resamples:,}", "resamples")
     if seed < 0:
         raise UnsoundError(f"must be 0 or more, not {seed}", "seed")
-    gaps = pooled_gaps(sample)
-    if gaps is None:
-        raise UnsoundError(f"resampling needs the times of at least {MIN_TIMED_EVENTS} events")
-    random = np.random.default_rng(seed)
-    batch = DRAWS_AT_ONCE // len(gaps)
-    counts = [_draw_nights(gaps, min(batch, resamples - done), random) for done in range(0, resamples, batch)]
-    events, clock_ms = totals(sample)
-    cdf = np.bincount(np.concatenate(counts)).cumsum() / resamples
-    lower, upper = Bootstrap(cdf, clock_ms).interval(confidence)
-    value = per_hour(events, clock_ms)
-    return Interval(min(lower, value), max(upper, value))
+
+    def resample(sample: Sample) -> Bootstrap | None:
+        gaps = pooled_gaps(sample)
+        if gaps is None:
+            return None
+        random, batch = np.random.default_rng(seed), DRAWS_AT_ONCE // len(gaps)
+        counts = [_draw_nights(gaps, min(batch, resamples - n), random) for n in range(0, resamples, batch)]
+        return Bootstrap(np.bincount(np.concatenate(counts)).cumsum() / resamples, totals(sample)[1])
+
+    return resample
 
 
 def _draw_nights(gaps: NDArray[np.int64], nights: int, random: "np.random.Generator") -> NDArray[np.int64]:

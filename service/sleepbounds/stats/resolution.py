@@ -43,16 +43,22 @@ def testing_time(
     check_not_negative(rate, "rate")
     check_positive(threshold, "threshold")
     check_confidence(confidence)
+    unscaled = Constants(estimated_lower=1, estimated_upper=1)
+    return TimeNeeded(*(hours_to_tell(rate, threshold, confidence, each) for each in (constants, unscaled)))
+
+
+def hours_to_tell(
+    rate: float, threshold: float, confidence: float, constants: Constants, at_least: float = SMALLEST
+) -> float | None:
+    """By the `estimated` interval. None where no amount is enough."""
     tail = (1 - confidence) / 2
     is_clear = _is_below if rate < threshold else _is_above
-    factor = constants.estimated_upper if rate < threshold else constants.estimated_lower
-
-    def hours_to_clear(bound: float) -> float | None:
-        if not is_clear(rate, LARGEST, bound, tail):
-            return None
-        return first_true(lambda hours: is_clear(rate, hours, bound, tail), SMALLEST, LARGEST)
-
-    return TimeNeeded(hours_to_clear(threshold / factor), hours_to_clear(threshold))
+    bound = threshold / (constants.estimated_upper if rate < threshold else constants.estimated_lower)
+    if at_least > LARGEST or not is_clear(rate, LARGEST, bound, tail):
+        return None
+    if is_clear(rate, at_least, bound, tail):
+        return at_least
+    return first_true(lambda hours: is_clear(rate, hours, bound, tail), at_least, LARGEST)
 
 
 def resolvable_rates(

@@ -52,8 +52,10 @@ def central_probability(
     check_not_negative(threshold, "threshold")
     clock_ms = totals(central_sample)[1] if central_sample else hours * MS_PER_HOUR
     central = _retest_cdf(central_sample or (Night(central_events, clock_ms),))
-    other = _retest_cdf(other_sample or (Night(all_events - central_events, clock_ms),))
     counts = np.arange(max(1, min(count_reaching(threshold, clock_ms), len(central))), len(central))
+    if not len(counts):
+        return 0.0
+    other = _retest_cdf(other_sample or (Night(all_events - central_events, clock_ms),))
     fewer_others = other[np.minimum(counts - 1, len(other) - 1)]
     return min(float((central[counts] - central[counts - 1]) @ fewer_others), 1.0)
 
