@@ -13,15 +13,17 @@ from sleepbounds.analysis import Basis, shipped_parts
 from sleepbounds.analysis.basis import CONSTANTS, RULES, SITE, STAGING_MODEL, SiteChoices
 from sleepbounds.errors import InputError, SettingsError
 from sleepbounds.fhir import CodeMap
+from sleepbounds.hl7 import Site, parse_site
 from sleepbounds.labfiles import Labels, parse_labels
 
-_CONCEPT_MAP, _LABELS = "concept-map", "labels"
+_CONCEPT_MAP, _LABELS, _HL7_SITE = "concept-map", "labels", "hl7-site"
 
 
 class BasisSettings(msgspec.Struct, frozen=True):
     rules_dir: Path | None = None
     concept_map: Path | None = None
     labels: Path | None = None
+    hl7_site: Path | None = None
     constants: Path | None = None
     staging_model: Path | None = None
 
@@ -29,6 +31,7 @@ class BasisSettings(msgspec.Struct, frozen=True):
 _FILES = {
     "concept_map": _CONCEPT_MAP,
     "labels": _LABELS,
+    "hl7_site": _HL7_SITE,
     "constants": CONSTANTS,
     "staging_model": STAGING_MODEL,
 }
@@ -55,6 +58,8 @@ def load_basis(environ: Mapping[str, str] = os.environ) -> Basis:
     if given.labels:
         with _blaming("labels"):
             labels(basis)
+    with _blaming("hl7_site"):
+        hl7_site(basis)
     return basis
 
 
@@ -66,6 +71,11 @@ def code_map(basis: Basis) -> CodeMap:
 @lru_cache(maxsize=8)
 def labels(basis: Basis) -> Labels:
     return parse_labels(basis.parts.get(_LABELS))
+
+
+@lru_cache(maxsize=8)
+def hl7_site(basis: Basis) -> Site:
+    return parse_site(basis.parts.get(_HL7_SITE))
 
 
 def _site_rules(folder: Path | None) -> dict[str, bytes]:

@@ -1,0 +1,108 @@
+"""Acknowledgements: the ones that we give, and the ones that we get."""
+
+import re
+from datetime import datetime
+from enum import Enum
+from typing import NamedTuple
+
+from sleepbounds.errors import InputError, MalformedError
+from sleepbounds.hl7.parsing import Delimiters, Segment, parse, parse_header
+from sleepbounds.hl7.writing import APPLICATION, VERSION, Value, message, segment, timestamp
+
+_PLACE = re.compile(r"segment (\d+), ([A-Z0-9]{3})(?:-(\d+))?")
+_MAX_TEXT = 250
+
+
+class Fault(Enum):
+    """From HL7 table 0357."""
+
+    SEGMENT = "100", "Segment sequence error"
+    DATA = "102", "Data type error"
+    MESSAGE_TYPE = "200", "Unsupported message type"
+    DUPLICATE_KEY = "205", "Duplicate key identifier"
+    INTERNAL = "207", "Application internal error"
+
+
+class Answer(NamedTuple):
+    """What became of a message."""
+
+    text: str = ""
+    fault: Fault | None = None
+    place: str | None = None
+    try_again: bool = False
+    """Nothing was kept, and the same message may be taken later."""
+
+    @property
+    def code(self) -> str:
+        return "AR" if self.try_again else "AE" if self.fault else "AA"
+
+
+class Ack(NamedTuple):
+    code: str
+    control_id: str
+    error_code: str = ""
+
+
+def acknowledgement(data: bytes, answer: Answer, control_id: str, now: datetime) -> bytes | None:
+    """The one answer to the message `data`; None where its MSH-15 and MSH-16 ask for none."""
+    try:
+        header = parse_header(data)
+    except MalformedError:
+        header = Segment("MSH", 1, [], Delimiters())
+    code = _code_wanted(header, answer)
+    if code is None:
+        return None
+    fields: dict[int, Value] = {
+        ours: tuple(header.field(theirs).part(n) for n in (1, 2, 3))
+        for ours, theirs in ((3, 5), (4, 6), (5, 3), (6, 4))
+    }
+    fields |= {
+        3: fields[3] if any(fields[3]) else APPLICATION,
+        7: timestamp(now),
+        9: ("ACK", header.code(9, 2), "ACK"),
+        10: control_id,
+        11: header.code(11) or "P",
+        12: header.code(12) or VERSION,
+    }
+    text = f"{answer.place}: {answer.text}" if answer.place else answer.text
+    segments = [segment("MSA", {1: code, 2: header.whole(10).text, 3: text[:80]})]
+    if answer.fault:
+        error = (*answer.fault.value, "HL70357")
+        location = _location(data, answer.place or "")
+        segments.append(segment("ERR", {2: location, 3: error, 4: "E", 7: text[:2048], 8: text[:_MAX_TEXT]}))
+    return message(fields, segments)
+
+
+def _code_wanted(header: Segment, answer: Answer) -> str | None:
+    """In enhanced mode an accept acknowledgement goes first. We answer once, and only after storing."""
+    accept, application = header.code(15), header.code(16)
+    if not accept and not application:
+        return answer.code
+    asking = ("AL", "SU") if answer.code == "AA" else ("AL", "ER")
+    if accept in asking:
+        return f"C{answer.code[1]}"
+    return answer.code if (application or "AL") in asking else None
+
+
+def _location(data: bytes, place: str) -> Value:
+    """ERR-2 counts among the segments of one name, where a place counts among all."""
+    found = _PLACE.match(place)
+    if not found:
+        return ""
+    try:
+        before = parse(data).segments[: int(found[1])]
+    except InputError:
+        before = []
+    return found[2], str(sum(each.name == found[2] for each in before) or 1), found[3] or ""
+
+
+def read_ack(data: bytes) -> Ack:
+    """Its text is left unread, since that may name the patient and be in any character set."""
+    delimiters = parse_header(data).delimiters
+    lines = [line.split(delimiters.field) for line in re.split(r"[\r\n]", data.decode("latin-1"))]
+    segments = {fields[0]: Segment(fields[0], 0, fields, delimiters) for fields in reversed(lines)}
+    if "MSA" not in segments:
+        raise MalformedError("the answer has no MSA segment")
+    error = segments["ERR"].code(3) if "ERR" in segments else ""
+    known_error = error if re.fullmatch(r"[0-9]{3}", error) else ""
+    return Ack(segments["MSA"].code(1), segments["MSA"].whole(2).text, known_error)

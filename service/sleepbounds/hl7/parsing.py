@@ -1,0 +1,175 @@
+"""Bytes as segments and fields. Nothing here knows what a field means."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sleepbounds.errors import MalformedError, TooLargeError, quoted
+
+MAX_MESSAGE_BYTES = 16 * 1024 * 1024
+"""Room for a report's PDF in an OBX."""
+MAX_SEGMENTS = 20_000
+
+NULL = '""'
+
+# HL7 table 0211. An empty MSH-18 means ASCII, of which UTF-8 is a superset.
+_CHARSETS = {
+    **dict.fromkeys(("", "ASCII", "USASCII", "ISOIR6", "UNICODE", "UNICODEUTF8", "UTF8"), "utf-8"),
+    **{f"{prefix}8859{n}": f"iso8859-{n}" for n in (*range(1, 10), 15) for prefix in ("", "ISO")},
+    **dict.fromkeys(("WINDOWS1252", "CP1252"), "cp1252"),
+}
+_HEADER = re.compile(rb"MSH([!-/:-@\[-`{-~])([!-/:-@\[-`{-~]{4,5})\1[^\r\n]*")
+_SEGMENT_NAME = re.compile(r"[A-Z][A-Z0-9]{2}")
+_AROUND_A_MESSAGE = codecs.BOM_UTF8 + b"\x0b\x1c\x1a \t\r\n"
+_START_IN_A_FILE = re.compile(rb"(?<![^\r\n\x0b\x1c\xbf])MSH(?=[!-/:-@\[-`{-~]{5})")
+
+
+class Delimiters(NamedTuple):
+    field: str = "|"
+    component: str = "^"
+    repetition: str = "~"
+    escape: str = "\\"
+    subcomponent: str = "&"
+
+    def unescape(self, text: str) -> str:
+        """Formatting and unknown sequences stay as they are; an escape character on its own is text."""
+        if self.escape not in text:
+            return text
+        plain = dict(zip("FSRET", self, strict=True)) | {".br": "\n", "H": "", "N": ""}
+        mark = re.escape(self.escape)
+        return re.sub(
+            rf"{mark}([FSRETHN]|\.br|X[0-7][0-9A-Fa-f]){mark}",
+            lambda found: plain[found[1]] if found[1] in plain else chr(int(found[1][1:], 16)),
+            text,
+        )
+
+
+class Field(NamedTuple):
+    """One repetition of a field. Parts are numbered from 1, as in the standard."""
+
+    raw: str
+    delimiters: Delimiters
+
+    def part(self, component: int = 1, subcomponent: int | None = None) -> str:
+        """Without `subcomponent`, an `&` that the sender failed to escape is kept as text."""
+        text = _nth(self.raw, self.delimiters.component, component)
+        if subcomponent:
+            text = _nth(text, self.delimiters.subcomponent, subcomponent)
+        return self._plain(text)
+
+    @property
+    def text(self) -> str:
+        """The whole, for a type that has no parts, so that an unescaped `^` cuts nothing off."""
+        return self._plain(self.raw)
+
+    def _plain(self, text: str) -> str:
+        return "" if text.strip() == NULL else self.delimiters.unescape(text).strip()
+
+
+def _nth(text: str, separator: str, number: int) -> str:
+    parts = text.split(separator, number)
+    return parts[number - 1] if number <= len(parts) else ""
+
+
+class Segment(NamedTuple):
+    name: str
+    number: int
+    """Its place in the message, from 1."""
+    fields: list[str]
+    delimiters: Delimiters
+
+    def field(self, number: int) -> Field:
+        """Its first repetition."""
+        return Field(_nth(self.whole(number).raw, self.delimiters.repetition, 1), self.delimiters)
+
+    def whole(self, number: int) -> Field:
+        return Field(self.fields[number] if number < len(self.fields) else "", self.delimiters)
+
+    def repetitions(self, number: int, most: int) -> list[Field]:
+        texts = self.whole(number).raw.split(self.delimiters.repetition, most)[:most]
+        return [Field(text, self.delimiters) for text in texts if text]
+
+    def code(self, number: int, component: int = 1) -> str:
+        """A value from one of HL7's tables."""
+        return self.field(number).part(component).upper()
+
+    def place(self, field: int | None = None) -> str:
+        """As in `segment 7, OBX-5`."""
+        return f"segment {self.number}, {self.name}" + (f"-{field}" if field else "")
+
+
+class Message(NamedTuple):
+    segments: list[Segment]
+
+    @property
+    def header(self) -> Segment:
+        return self.segments[0]
+
+    def all(self, name: str) -> list[Segment]:
+        return [segment for segment in self.segments if segment.name == name]
+
+
+def parse_header(data: bytes) -> Segment:
+    """The MSH alone, with a character for each byte: enough to answer a message that cannot be read."""
+    found = _HEADER.match(data.lstrip(_AROUND_A_MESSAGE))
+    delimiters = Delimiters(*(found[1] + found[2][:4]).decode()) if found else None
+    if not found or not delimiters or len(set(delimiters)) < len(delimiters):
+        raise MalformedError("not an HL7 v2 message: it must begin with MSH|^~\\&|", "segment 1, MSH")
+    return _segment(found[0].decode("latin-1"), 1, delimiters)
+
+
+def parse(data: bytes) -> Message:
+    """Segments may end in CR, LF or both."""
+    if len(data) > MAX_MESSAGE_BYTES:
+        raise TooLargeError(f"over the limit of {MAX_MESSAGE_BYTES >> 20} MiB for an HL7 message")
+    header = parse_header(data)
+    data = data.lstrip(_AROUND_A_MESSAGE).rstrip(b"\x0b\x1c\x1a \t\r\n")
+    lines = re.split(r"[\r\n]+", _decode(data, header), maxsplit=MAX_SEGMENTS)
+    if len(lines) > MAX_SEGMENTS:
+        raise TooLargeError(f"over the limit of {MAX_SEGMENTS:,} segments for an HL7 message")
+    segments = []
+    for number, line in enumerate(filter(None, map(str.strip, lines)), 1):
+        segment = _segment(line, number, header.delimiters)
+        if not _SEGMENT_NAME.fullmatch(segment.name):
+            cause = f"{quoted(line, 20)} does not begin with a segment's name; was a long line broken?"
+            raise MalformedError(cause, f"segment {number}")
+        if segment.name == "MSH" and segments:
+            raise MalformedError("a second message begins here; send one at a time", segment.place())
+        segments.append(segment)
+    return Message(segments)
+
+
+def _segment(line: str, number: int, delimiters: Delimiters) -> Segment:
+    fields = line.split(delimiters.field, 100)
+    if fields[0] == "MSH":
+        fields.insert(1, delimiters.field)  # MSH-1 is the separator itself
+    return Segment(fields[0], number, fields, delimiters)
+
+
+def _decode(data: bytes, header: Segment) -> str:
+    stated = header.code(18)
+    charset = _CHARSETS.get(re.sub(r"[^A-Z0-9]", "", stated))
+    if charset is None and not data.isascii():
+        cause = f"the character set {quoted(stated)} is not read; use UNICODE UTF-8 or 8859/1"
+        raise MalformedError(cause, header.place(18))
+    try:
+        return data.decode(charset or "ascii")
+    except UnicodeDecodeError as error:
+        cause = f"byte {error.start} is not {charset}; name the message's character set here, such as 8859/1"
+        raise MalformedError(cause, header.place(18)) from None
+
+
+def is_hl7(data: bytes) -> bool:
+    """Whether a file begins as a message or a batch of them does."""
+    return bool(re.match(rb"(MSH|FHS|BHS)[!-/:-@\[-`{-~]{5}", data[:1024].lstrip(_AROUND_A_MESSAGE)))
+
+
+def split_messages(data: bytes) -> Iterator[bytes]:
+    """The messages of a file. The segments of a batch's envelope stay with them, and are not read."""
+    start = None
+    for found in _START_IN_A_FILE.finditer(data):
+        if start is not None:
+            yield data[start : found.start()].removesuffix(codecs.BOM_UTF8)
+        start = found.start()
+    yield data[start:]
