@@ -51,6 +51,15 @@ def test_a_port_in_use_is_one_plain_message(settings):
         assert "cannot listen" in refusal_of(run_command(settings, "serve", "--port", port))
 
 
+def test_a_damaged_database_is_one_plain_message(tmp_path):
+    (tmp_path / "sleepbounds.db").write_text("something else entirely")
+    done = run_command({"SLEEPBOUNDS_DATA_DIR": str(tmp_path)}, "token", "list")
+    assert (done.exit_code, done.stderr) == (
+        1,
+        "Error: the database is unavailable: file is not a database\n",
+    )
+
+
 def test_the_embedded_setup_makes_its_key_once_and_never_replaces_a_broken_one(tmp_path):
     settings = ServiceSettings(data_dir=tmp_path)
     assert load_signer(settings).key_id == load_signer(settings).key_id

@@ -1,8 +1,10 @@
 import pytest
+from sqlalchemy import event
 
+from sleepbounds.app import result_of, sweep
 from sleepbounds.store import contents
 from sleepbounds.store.contents import Content
-from tests.support.service import row_counts
+from tests.support.service import counted_study, row_counts, send
 
 
 def test_a_transaction_that_raises_leaves_nothing(service):
@@ -28,3 +30,27 @@ def test_sqlite_syncs_every_commit_and_keeps_its_files_private(service):
     directory = service.settings.data_dir
     assert directory.stat().st_mode & 0o777 == 0o700
     assert {path.stat().st_mode & 0o777 for path in directory.iterdir()} == {0o600}
+
+
+@pytest.mark.parametrize("setup", ["embedded"])
+def test_no_statement_on_a_studys_path_reads_a_whole_table(service, runner):
+    statements = []
+
+    @event.listens_for(service.database.engine, "before_cursor_execute")
+    def note(_connection, _cursor, statement, values, _context, is_many):
+        if "WHERE" in statement and not is_many:
+            statements.append((statement, values))
+
+    for events in (80, 90):
+        job = send(service, counted_study(events))
+        service.queue.celery.control.purge()
+        sweep(service)
+        runner.run(job.id)
+        result_of(service, job.id)
+    with service.database.reading() as connection:
+        plans = [connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {sql}", v).all() for sql, v in statements[:]]
+    steps = {step.detail for plan in plans for step in plan}
+    assert len(steps) > 8
+    assert {step for step in steps if "SCAN" in step and "jobs_unfinished" not in step} == {
+        "SCAN CONSTANT ROW"
+    }

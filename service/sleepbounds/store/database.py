@@ -22,7 +22,7 @@ POSTGRESQL_SESSION = (
 
 
 class UnavailableError(Exception):
-    """The database is down, busy or out of space. The text is the driver's, and holds no row's values."""
+    """The database is down, busy, damaged or full. The text is the driver's, and holds no row's values."""
 
 
 class Lock(IntEnum):
@@ -81,7 +81,9 @@ class Database:
         try:
             with self.engine.connect() as connection:
                 yield connection
-        except (exc.OperationalError, exc.InterfaceError, exc.InternalError) as error:
+        except (exc.IntegrityError, exc.DataError, exc.ProgrammingError):
+            raise  # the statement is at fault
+        except exc.DBAPIError as error:
             raise UnavailableError(str(error.orig).partition("\n")[0]) from None
         except exc.TimeoutError:
             raise UnavailableError("every connection is busy") from None

@@ -82,7 +82,8 @@ _CHANGE_HELD = update(jobs).where(_THIS, jobs.c.lease == bindparam("held"))
 
 
 def _job(row: Row[Any]) -> Job:
-    return Job(**row._asdict() | {"state": State(row.state)})
+    values: dict[str, Any] = row._asdict() | {"state": State(row.state)}
+    return Job(**values)
 
 
 def add(connection: Connection, job: Job) -> None:
