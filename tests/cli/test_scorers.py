@@ -56,7 +56,7 @@ def test_agree_prints_the_table_of_a_panel_file_and_draws_it():
     result = run("agree", write("panel.json", as_json(EXAMPLE)), "--plot", "night.svg")
     rows = {line.split()[0]: line.split()[1:] for line in result.stdout.splitlines()[4:]}
     assert [rows[name][1] for name in "ABCD"] == ["0.625", "0.875", "0.625", "0.500"]
-    assert ElementTree.parse("night.svg").findtext("{*}title") == "Hypnodensity of night"
+    assert ElementTree.parse("night.svg").getroot().get("aria-label") == "Hypnodensity of night"
 
 
 def test_exports_of_one_night_are_a_panel_named_after_their_files():

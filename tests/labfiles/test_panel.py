@@ -12,7 +12,7 @@ def parse(**record):
 
 def test_scorers_come_in_name_order_and_programs_apart_from_them():
     scorers = {"b": ["N3", "R", "?"], "a": ["W", "n1", " N2"]}
-    panel = parse(id=7, source="lab", epoch_s=20, scorers=scorers, models={"net": ["W", "W", "R"]})
+    panel = parse(id=7, source="lab", epoch_s="20", scorers=scorers, models={"net": ["W", "W", "R"]})
     assert (panel.id, panel.person, panel.source, panel.epoch_ms) == ("7", "7", "lab", 20_000)
     assert panel.scorers == ("a", "b")
     assert panel.codes.tolist() == [[0, 1, 2], [3, 4, 5]]

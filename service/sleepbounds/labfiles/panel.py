@@ -28,7 +28,7 @@ class _Record(Struct):
     epoch_s: Annotated[float, Meta(ge=1, le=_LONGEST_S)] = 30
 
 
-_DECODER = msgspec.json.Decoder(_Record)
+_DECODER = msgspec.json.Decoder(_Record, strict=False)
 
 
 def parse_panel(text: str, name: str) -> Panel:
