@@ -29,6 +29,12 @@ def test_a_night_is_read_with_its_positions_and_without_what_was_published(tmp_p
     assert "Epworth score 20" not in json.dumps(result)
 
 
+def test_letter_case_padding_and_numbers_as_text_change_nothing(tmp_path):
+    typed = NIGHT | {"epoch_s": "30", "stages": [stage.lower() for stage in NIGHT["stages"]]}
+    typed["events"] = [{"kind": " Obstructive-Apnea ", "onset_s": "4200", "duration_s": 15}]
+    assert analyzed(tmp_path, typed) == analyzed(tmp_path, NIGHT)
+
+
 def test_an_empty_list_of_events_is_an_ahi_of_0_and_no_list_is_refused(tmp_path):
     assert analyzed(tmp_path, NIGHT | {"events": []})[0]["indices"]["ahi"]["value"] == 0
     with pytest.raises(api.InputError, match="Silence"):

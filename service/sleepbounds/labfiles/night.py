@@ -1,8 +1,9 @@
 """The plain night JSON: a hypnogram by epoch, and events in seconds from the start of the recording."""
 
 import re
+from collections.abc import Mapping
 from itertools import groupby
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -11,6 +12,7 @@ from sleepbounds.errors import MalformedError, quoted
 from sleepbounds.study import Draft, EventKind, Identifier, NeverCounted, Position, RecordingDraft, Stage
 from sleepbounds.study.limits import MAX_RECORDING_HOURS
 
+_Meaning = TypeVar("_Meaning")
 Seconds = Annotated[float, Meta(ge=0)]
 Epoch = Literal["W", "N1", "N2", "N3", "R", "?"]
 
@@ -22,6 +24,11 @@ STAGE_OF_EPOCH: dict[str, Stage] = {
     "R": Stage.REM,
     "?": Stage.UNSCORED,
 }
+_STAGES = {word.casefold(): stage for word, stage in STAGE_OF_EPOCH.items()} | {
+    "wake": Stage.WAKE,
+    "rem": Stage.REM,
+}
+_POSITIONS = {position.value: position for position in Position}
 _KINDS: dict[str, EventKind | NeverCounted] = {kind: kind for kind in (*EventKind, *NeverCounted)}
 
 
@@ -34,19 +41,19 @@ class _Event(Struct, gc=False):
 
 
 class _Position(Struct, gc=False):
-    position: Position
+    position: str
     onset_s: Seconds
 
 
 class _Night(Struct):
-    stages: list[Epoch]
+    stages: list[str]
     events: list[_Event] | None = None
     id: str | int | None = None
     epoch_s: Annotated[float, Meta(gt=0, le=MAX_RECORDING_HOURS * 3600)] = 30
     positions: list[_Position] = []
 
 
-_DECODER = msgspec.json.Decoder(_Night)
+_DECODER = msgspec.json.Decoder(_Night, strict=False)
 
 
 def draft_night(text: bytes | str) -> Draft:
@@ -63,22 +70,29 @@ def draft_night(text: bytes | str) -> Draft:
     epochs = 0
     for epoch, run in groupby(night.stages):
         first, epochs = epochs, epochs + len(list(run))
-        draft.mark(STAGE_OF_EPOCH[epoch], first * night.epoch_s, epochs * night.epoch_s, -1)
+        stage = STAGE_OF_EPOCH.get(epoch) or _look_up(epoch, _STAGES, f"stages[{first}]")
+        draft.mark(stage, first * night.epoch_s, epochs * night.epoch_s, -1)
     changes = sorted(night.positions, key=lambda change: change.onset_s)
     ends_s = [*(change.onset_s for change in changes[1:]), epochs * night.epoch_s]
     for change, end_s in zip(changes, ends_s, strict=False):
-        draft.mark(change.position, change.onset_s, max(end_s, change.onset_s), -1)
+        draft.mark(
+            _look_up(change.position, _POSITIONS, "positions"), change.onset_s, max(end_s, change.onset_s), -1
+        )
     for place, event in enumerate(events):
-        kind = _KINDS.get(event.kind)
+        kind = _KINDS.get(event.kind) or _look_up(event.kind, _KINDS, locate(place))
         if isinstance(kind, EventKind):
             end_s = event.onset_s + event.duration_s
             draft.mark(kind, event.onset_s, end_s, place, desaturation=event.desat_pct, arousal=event.arousal)
-        elif kind:
-            draft.skip(kind, "never counted")
         else:
-            cause = f"{quoted(event.kind)} is no event kind; the kinds are {', '.join(_KINDS)}"
-            raise MalformedError(cause, locate(place))
+            draft.skip(kind, "never counted")
     return draft
+
+
+def _look_up(word: str, meanings: Mapping[str, _Meaning], place: str) -> _Meaning:
+    meaning = meanings.get(word.strip().casefold())
+    if meaning is None:
+        raise MalformedError(f"{quoted(word)} is none of {', '.join(meanings)}", place)
+    return meaning
 
 
 def _decode(text: bytes | str) -> _Night:
