@@ -1,6 +1,7 @@
 """`sleepbounds analyze`."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import click
 from sleepbounds import analysis
 from sleepbounds.analysis import Analysis, as_json
 from sleepbounds.api import as_fhir, load_basis
+from sleepbounds.cli import documents
 from sleepbounds.cli.inputs import Inputs, details_from, details_options, files_argument
 from sleepbounds.cli.options import analysis_options, format_option, options_from, output_option
 from sleepbounds.cli.output import json_line, write_all
@@ -24,7 +26,7 @@ _WRITERS: dict[str, Callable[[Analysis], bytes]] = {
 
 @click.command()
 @files_argument
-@format_option(*_WRITERS)
+@format_option(*_WRITERS, *documents.FORMATS)
 @output_option
 @analysis_options
 @click.option(
@@ -36,12 +38,15 @@ def analyze(files: tuple[Path, ...], output_format: str, output: Path | None, **
     """Analyse studies from FILES: FHIR Bundles, night JSON or a lab's own exports.
 
     The options from --patient on supply what a file lacks, for every file given.
+    For html or pdf reports of several studies, --output names a directory.
     """
-    basis, inputs, write = load_basis(), Inputs(files), _WRITERS[output_format]
+    basis, inputs = load_basis(), Inputs(files)
     options, resamples = options_from(given, basis), given["resamples"]
     bootstrapper = exact_bootstrap if resamples is None else resampler(resamples, given["seed"])
-    results = inputs.each(
-        lambda study: write(analysis.analyze(study, options, basis, bootstrapper)), details_from(given), basis
-    )
-    write_all(results, output, files)
+    analyzed = partial(analysis.analyze, options=options, basis=basis, bootstrapper=bootstrapper)
+    details = details_from(given)
+    if write := _WRITERS.get(output_format):
+        write_all(inputs.each(lambda study: write(analyzed(study)), details, basis), output, files)
+    else:
+        documents.write_documents(inputs.each(analyzed, details, basis), output_format, output, files)
     inputs.finish()

@@ -1,11 +1,9 @@
 """The files that a command is given, and the options that supply what they lack."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from datetime import date, datetime, time
+from datetime import date
 from pathlib import Path
 from typing import Any, TypeVar
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import click
 
@@ -15,7 +13,7 @@ from sleepbounds.cli import BAD_INPUT, complain
 from sleepbounds.cli.options import Command, choice, stacked
 from sleepbounds.errors import InputError, quoted
 from sleepbounds.labfiles import UNKNOWN_LABEL, DateOrder, Details, Stamp, is_second_half
-from sleepbounds.labfiles.spelling import parse_moment
+from sleepbounds.labfiles.typed import parse_start, parse_zone
 from sleepbounds.study import Condition, EventKind, HypopneaRule, Study, StudyType
 
 _Result = TypeVar("_Result")
@@ -25,26 +23,12 @@ def files_argument(command: Command) -> Command:
     return click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))(command)
 
 
-def _start(text: str) -> datetime | time:
-    with suppress(ValueError):
-        if isinstance(start := parse_moment(text), datetime | time):
-            return start
-    raise ValueError("write it as 2026-03-01T22:30:00-05:00, or as 22:30:00")
-
-
-def _zone(text: str) -> ZoneInfo:
-    try:
-        return ZoneInfo(text)
-    except (ZoneInfoNotFoundError, OSError):
-        raise ValueError("name a zone such as America/New_York") from None
-
-
 def reading_options(command: Command) -> Command:
     """Those that place a file's times."""
     option = click.option
     return stacked(
-        option("--start", type=_start, metavar="TIME", help="When the recording began."),
-        option("--time-zone", type=_zone, metavar="ZONE", help="Of a file's local times."),
+        option("--start", type=parse_start, metavar="TIME", help="When the recording began."),
+        option("--time-zone", type=parse_zone, metavar="ZONE", help="Of a file's local times."),
         option("--date-order", type=choice(DateOrder)),
         option("--stamped-at", type=choice(Stamp), help="What an event's one time stands for."),
         option("--epoch-seconds", "epoch_s", type=float, help="For stages that are listed without a length."),

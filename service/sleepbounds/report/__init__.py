@@ -1,12 +1,4 @@
-"""A result for a physician: figures as inline SVG, in one HTML page or its PDF."""
+"""Results for people: figures as inline SVG, the report (`document`) and tables for a spreadsheet (`csv`).
 
-from sleepbounds.report.document import (
-    CONTENT_POLICY,
-    Filing,
-    PdfUnavailableError,
-    Standing,
-    report_html,
-    report_pdf,
-)
-
-__all__ = ["CONTENT_POLICY", "Filing", "PdfUnavailableError", "Standing", "report_html", "report_pdf"]
+Nothing is imported here, so that a command that draws no report does not load Jinja.
+"""

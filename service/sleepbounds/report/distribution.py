@@ -1,5 +1,8 @@
 """Figure 1 of Thomas et al. 2020: what a retest would find, shaded from the threshold up."""
 
+import math
+from collections.abc import Iterable
+
 import numpy as np
 from markupsafe import Markup
 
@@ -11,6 +14,11 @@ from sleepbounds.stats.values import totals
 
 _LEFT, _RIGHT, _TOP, _BASE, _AXIS = 12, svg.HALF_WIDTH - 12, 26, 109, 129
 _MOST_STEPS = 150
+
+
+def nearest_threshold(rate: float, thresholds: Iterable[float]) -> float:
+    """By square roots, on which a count's sampling error is the same at any rate."""
+    return min(thresholds, key=lambda each: abs(math.sqrt(each) - math.sqrt(rate)))
 
 
 def distribution_figure(sample: Sample, rate: Rate, threshold: float, name: str) -> Markup:

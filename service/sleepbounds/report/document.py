@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import threading
 from collections.abc import Mapping
 from datetime import datetime
 from enum import StrEnum
@@ -57,10 +58,11 @@ _JINJA = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
     lstrip_blocks=True,
 )
 _JINJA.globals.update(TEMPLATE_NAMES, style=Markup(_STYLE), content_policy=CONTENT_POLICY)
+# WeasyPrint makes no promise about threads, and each page takes a second of processor time.
+_TYPESETTING = threading.Lock()
 
 
 class PdfUnavailableError(SettingsError):
@@ -97,14 +99,18 @@ def report_html(
     labels, shown above the page on a screen.
     """
     read = read_result(result)
-    return _JINJA.get_template("report.html").render(
-        result=read,
-        study=study,
-        filing=filing,
-        links=links or {},
-        pictures=pictures_of(read, study),
-        portions=portions_of(read),
-        version=version("sleepbounds"),
+    return (
+        _JINJA.get_template("report.html")
+        .render(
+            result=read,
+            study=study,
+            filing=filing,
+            links=links or {},
+            pictures=pictures_of(read, study),
+            portions=portions_of(read),
+            version=version("sleepbounds"),
+        )
+        .lstrip()
     )
 
 
@@ -117,4 +123,5 @@ def report_pdf(result: dict[str, Any], study: Study | None, filing: Filing | Non
         ) from None
     fetch_nothing = weasyprint.URLFetcher(allowed_protocols=())
     page = weasyprint.HTML(string=report_html(result, study, filing), url_fetcher=fetch_nothing)
-    return bytes(page.write_pdf())
+    with _TYPESETTING:
+        return bytes(page.write_pdf())

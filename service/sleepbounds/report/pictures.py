@@ -9,7 +9,7 @@ from markupsafe import Markup
 from sleepbounds.analysis.panel import consensus_parts
 from sleepbounds.indices import Part, count, pool
 from sleepbounds.report.bars import Bar, bars_figure
-from sleepbounds.report.distribution import distribution_figure
+from sleepbounds.report.distribution import distribution_figure, nearest_threshold
 from sleepbounds.report.hypnogram import hypnogram_figure
 from sleepbounds.report.result import Portion, Rate, Result
 from sleepbounds.rules import show_number
@@ -84,5 +84,5 @@ def _distribution(result: Result, rate: Rate, parts: list[Part]) -> Markup | Non
         each.threshold for each in result.decisions[result.headline].settling if each.measure == measure
     }
     choices = turning.intersection(rate.p_at_least) or rate.p_at_least
-    threshold = min(choices, key=lambda each: abs(math.sqrt(each) - math.sqrt(rate.value)))
+    threshold = nearest_threshold(rate.value, choices)
     return distribution_figure(pooled.least, rate, threshold, MEASURE_NAMES[result.lead][0])

@@ -39,6 +39,10 @@ def retire(connection: Connection, study_id: str, now: datetime) -> None:
     connection.execute(_CHANGE, {"study_id": study_id, "retired_at": now})
 
 
+def current_record(connection: Connection, study_id: str) -> int | None:
+    return connection.scalar(select(studies.c.current_record).where(studies.c.id == study_id))
+
+
 def move_current(connection: Connection, study_id: str) -> int:
     """Point the study at its current record, and give its number. The caller holds `Lock.CHAIN`."""
     current = current_of(connection.execute(_SEALED_REVISIONS, {"study_id": study_id}))

@@ -1,0 +1,9 @@
+"""The pages for people: the calculator, and behind a token a file's report, stored analyses and the cohort.
+
+They are rendered on the server, run no script and load nothing from another site.
+"""
+
+from sleepbounds.web.pages import analyses, calculator, session, upload
+from sleepbounds.web.pages.site import pages as routes
+
+__all__ = ["analyses", "calculator", "routes", "session", "upload"]

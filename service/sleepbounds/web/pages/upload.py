@@ -1,0 +1,107 @@
+"""A lab's file in, its report out. Nothing is stored."""
+
+import re
+import threading
+from collections.abc import Iterable
+from enum import StrEnum
+from pathlib import Path
+from typing import TypeVar
+
+from flask import Response, request, url_for
+
+from sleepbounds import api
+from sleepbounds.api.reading import Source, naming, read_source
+from sleepbounds.auth import Scope
+from sleepbounds.errors import InputError
+from sleepbounds.labfiles import DateOrder, Details, Stamp, is_second_half
+from sleepbounds.labfiles.typed import parse_start, parse_zone
+from sleepbounds.study import Condition, EventKind, HypopneaRule, StudyType
+from sleepbounds.study.limits import MAX_BODY_MASS_INDEX, MAX_EPWORTH, MAX_RECORDING_HOURS
+from sleepbounds.web.context import current_service
+from sleepbounds.web.gate import needs, takes_cookie
+from sleepbounds.web.pages.forms import Form, Parser, day, number, one_of, whole
+from sleepbounds.web.pages.site import PRIVATE, page, pages
+from sleepbounds.web.reports import html_response, pdf_response
+
+_Choice = TypeVar("_Choice", bound=StrEnum)
+
+# By the names of the command line's options, which the readers' messages use.
+LABELS = {
+    "patient": "Patient",
+    "study-id": "Accession number",
+    "birth-date": "Birth date",
+    "epworth": "Epworth score",
+    "bmi": "Body mass index",
+    "condition": "Symptoms and conditions",
+    "study-type": "Type of study",
+    "hypopnea-rule": "Hypopnea rule",
+    "scored": "Also looked for",
+    "start": "Start of the recording",
+    "time-zone": "Time zone",
+    "date-order": "Order of dates",
+    "stamped-at": "An event's time marks its",
+    "epoch-seconds": "Epoch length",
+    "recording-hours": "Length of the recording",
+}
+SCORED = (EventKind.HYPOPNEA, EventKind.RERA, EventKind.DESATURATION, EventKind.LEG_MOVEMENT)
+_OPTION = re.compile(rf"`?--({'|'.join(LABELS)})\b`?")
+# More files parsed at once would only take more memory.
+_reading = threading.BoundedSemaphore(2)
+
+
+@pages.route(f"{PRIVATE}/upload", methods=["GET", "POST"])
+@needs(Scope.SUBMIT, Scope.READ)
+@takes_cookie
+def upload() -> Response:
+    form = Form(request.form)
+    if request.method == "POST":
+        try:
+            details = _details(form)
+            if not form.problems:
+                return _report(details)
+        except InputError as error:
+            form.problems["files"] = _OPTION.sub(lambda option: f"“{LABELS[option[1]]}”", str(error))
+
+    return page("upload", form.status, form=form, labels=LABELS, conditions=Condition, scored=SCORED)
+
+
+def _report(details: Details) -> Response:
+    basis = current_service().basis
+    with _reading:
+        sent = [file for file in request.files.getlist("files") if file.filename]
+        files = {str(file.filename): file.read() for file in sent}
+        firsts = [name for name in files if not is_second_half(name, files)]
+        if len(firsts) != 1 or len(files) < len(sent):
+            raise InputError("Choose the file of one study, or both files of a pair.")
+        [name] = firsts
+        study = read_source(Source(Path(name), files[name]), details, basis, files.get)
+        with naming(name):
+            result = api.as_json(api.analyze(study, basis=basis))
+    if request.form.get("format") == "pdf":
+        return pdf_response(result, study)
+    return html_response(result, study, links={"Another file": url_for(".upload")})
+
+
+def _details(form: Form) -> Details:
+    return Details(
+        patient=form.get("patient", str),
+        study_id=form.get("study-id", str),
+        birth_date=form.get("birth-date", day),
+        epworth=form.get("epworth", whole(MAX_EPWORTH)),
+        body_mass_index=form.get("bmi", number(1, MAX_BODY_MASS_INDEX)),
+        conditions=form.each("condition", _member(Condition)),
+        problem_list_complete="problem-list-complete" in form.values or None,
+        study_type=form.get("study-type", _member(StudyType)),
+        hypopnea_rule=form.get("hypopnea-rule", _member(HypopneaRule)),
+        scored=form.each("scored", _member(SCORED)),
+        start=form.get("start", parse_start),
+        time_zone=form.get("time-zone", parse_zone),
+        date_order=form.get("date-order", _member(DateOrder)),
+        stamped_at=form.get("stamped-at", _member(Stamp)) or Stamp.START,
+        epoch_s=form.get("epoch-seconds", number(1, 300)),
+        recording_hours=form.get("recording-hours", number(0.01, MAX_RECORDING_HOURS)),
+    )
+
+
+def _member(choices: Iterable[_Choice]) -> Parser[_Choice]:
+    return one_of({choice.value: choice for choice in choices})
