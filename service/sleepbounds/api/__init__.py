@@ -11,6 +11,7 @@ from sleepbounds.analysis.cohort import Cohort
 from sleepbounds.api.analyzing import analyze, as_fhir, interval
 from sleepbounds.api.basis import load_basis
 from sleepbounds.api.cohort import cohort_of_counts, cohort_of_studies
+from sleepbounds.api.hl7_v2 import as_hl7
 from sleepbounds.api.reading import read_file, read_submission
 from sleepbounds.api.synthetic import example_bundle
 from sleepbounds.errors import InputError
@@ -30,6 +31,7 @@ __all__ = [
     "Study",
     "analyze",
     "as_fhir",
+    "as_hl7",
     "as_json",
     "cohort_of_counts",
     "cohort_of_studies",

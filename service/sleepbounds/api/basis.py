@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -13,8 +14,10 @@ from sleepbounds.analysis import Basis, shipped_parts
 from sleepbounds.analysis.basis import CONSTANTS, RULES, SITE, STAGING_MODEL, SiteChoices
 from sleepbounds.errors import InputError, SettingsError
 from sleepbounds.fhir import CodeMap
-from sleepbounds.hl7 import Site, parse_site
 from sleepbounds.labfiles import Labels, parse_labels
+
+if TYPE_CHECKING:
+    from sleepbounds.hl7 import Site
 
 _CONCEPT_MAP, _LABELS, _HL7_SITE = "concept-map", "labels", "hl7-site"
 
@@ -58,8 +61,9 @@ def load_basis(environ: Mapping[str, str] = os.environ) -> Basis:
     if given.labels:
         with _blaming("labels"):
             labels(basis)
-    with _blaming("hl7_site"):
-        hl7_site(basis)
+    if given.hl7_site:
+        with _blaming("hl7_site"):
+            hl7_site(basis)
     return basis
 
 
@@ -74,7 +78,9 @@ def labels(basis: Basis) -> Labels:
 
 
 @lru_cache(maxsize=8)
-def hl7_site(basis: Basis) -> Site:
+def hl7_site(basis: Basis) -> "Site":
+    from sleepbounds.hl7 import parse_site  # `analyze` starts faster without
+
     return parse_site(basis.parts.get(_HL7_SITE))
 
 

@@ -3,6 +3,7 @@
 import io
 import json
 import mmap
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
@@ -14,6 +15,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sleepbounds.analysis import Basis
+from sleepbounds.api import hl7_v2
 from sleepbounds.api.basis import code_map, labels, load_basis
 from sleepbounds.errors import InputError, MalformedError, TooLargeError
 from sleepbounds.fhir import draft_bundle
@@ -23,9 +25,11 @@ from sleepbounds.study import Draft, Identifier, RecordingDraft, Study, assemble
 from sleepbounds.study.limits import MAX_BYTES
 
 FHIR_JSON = "application/fhir+json"
+HL7_V2 = "x-application/hl7-v2+er7"
 NO_DETAILS = Details()
 
 _JSON_LINES = (".jsonl", ".ndjson")
+_HL7_START = re.compile(rb"[\xef\xbb\xbf\s]{0,999}(MSH|FHS|BHS)[^\w\s]{5}")
 _BEFORE_JSON = b"\xef\xbb\xbf\xff\xfe\x00 \t\r\n"
 
 
@@ -48,7 +52,10 @@ def read_submission(
 ) -> Study:
     """What a door of the service was sent. `received` dates the age in a study that has no date."""
     check_size(len(body))
-    draft = draft_bundle(json_text(body), code_map(basis))
+    if media_type == HL7_V2:
+        draft = hl7_v2.draft_submission(body, basis)
+    else:
+        draft = draft_bundle(json_text(body), code_map(basis))
     draft.received = received or draft.received
     return _assemble(draft, basis)
 
@@ -56,7 +63,7 @@ def read_submission(
 def read_file(
     path: str | PathLike[str], details: Details = NO_DETAILS, basis: Basis | None = None
 ) -> list[Study]:
-    """The studies in a file of any readable format: one, or one for each line of a `.jsonl`."""
+    """The studies in a file of any format: one, or one for each HL7 message or line of a `.jsonl`."""
     basis = basis or load_basis()
     return [read_source(source, details, basis) for source in sources_in(Path(path))]
 
@@ -71,7 +78,10 @@ def sources_in(path: Path) -> Iterator[Source]:
                 )
                 return
             if path.suffix.lower() not in _JSON_LINES:
-                yield Source(path, file.read(MAX_BYTES + 1))
+                data = file.read(MAX_BYTES + 1)
+                is_split = _HL7_START.match(data) and len(data) <= MAX_BYTES
+                for line, part in hl7_v2.split_messages(data) if is_split else [(None, data)]:
+                    yield Source(path, part, line)
                 return
             text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]))
             lines = enumerate(iter(partial(text.readline, MAX_BYTES + 1), ""), 1)
@@ -105,6 +115,8 @@ def _draft(source: Source, details: Details, basis: Basis, sibling: Sibling) -> 
         return draft_lab_file(source.mapped, path.name, details, labels(basis), sibling)
     if not data.strip():
         raise MalformedError("the file is empty")
+    if path.suffix.lower() == ".hl7" or _HL7_START.match(data):
+        return hl7_v2.draft_file(data, details, basis)
     if path.suffix.lower() not in (".json", *_JSON_LINES) and not data.lstrip(_BEFORE_JSON).startswith(b"{"):
         return draft_lab_file(data, path.name, details, labels(basis), sibling)
     text = json_text(data)

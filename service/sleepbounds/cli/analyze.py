@@ -9,7 +9,7 @@ import click
 
 from sleepbounds import analysis
 from sleepbounds.analysis import Analysis, as_json
-from sleepbounds.api import as_fhir, load_basis
+from sleepbounds.api import as_fhir, as_hl7, load_basis
 from sleepbounds.cli import documents
 from sleepbounds.cli.inputs import Inputs, details_from, details_options, files_argument
 from sleepbounds.cli.options import analysis_options, format_option, options_from, output_option
@@ -21,6 +21,7 @@ _WRITERS: dict[str, Callable[[Analysis], bytes]] = {
     "table": lambda result: analysis_text(as_json(result)).encode() + b"\n",
     "json": lambda result: json_line(as_json(result)),
     "fhir": lambda result: as_fhir(result) + b"\n",
+    "hl7": as_hl7,
 }
 
 
@@ -35,7 +36,7 @@ _WRITERS: dict[str, Callable[[Analysis], bytes]] = {
 @click.option("--seed", type=int, default=0, help="For --resamples.")
 @details_options
 def analyze(files: tuple[Path, ...], output_format: str, output: Path | None, **given: Any) -> None:
-    """Analyse studies from FILES: FHIR Bundles, night JSON or a lab's own exports.
+    """Analyse studies from FILES: FHIR Bundles, HL7 v2 messages, night JSON or a lab's own exports.
 
     The options from --patient on supply what a file lacks, for every file given.
     For html or pdf reports of several studies, --output names a directory.

@@ -16,7 +16,6 @@ _MAX_TEXT = 250
 class Fault(Enum):
     """From HL7 table 0357."""
 
-    SEGMENT = "100", "Segment sequence error"
     DATA = "102", "Data type error"
     MESSAGE_TYPE = "200", "Unsupported message type"
     DUPLICATE_KEY = "205", "Duplicate key identifier"
@@ -35,6 +34,9 @@ class Answer(NamedTuple):
     @property
     def code(self) -> str:
         return "AR" if self.try_again else "AE" if self.fault else "AA"
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.text}" if self.place else self.text
 
 
 class Ack(NamedTuple):
@@ -64,7 +66,7 @@ def acknowledgement(data: bytes, answer: Answer, control_id: str, now: datetime)
         11: header.code(11) or "P",
         12: header.code(12) or VERSION,
     }
-    text = f"{answer.place}: {answer.text}" if answer.place else answer.text
+    text = str(answer)
     segments = [segment("MSA", {1: code, 2: header.whole(10).text, 3: text[:80]})]
     if answer.fault:
         error = (*answer.fault.value, "HL70357")

@@ -4,8 +4,10 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from sleepbounds.hl7.site import Site
+from sleepbounds.hl7.writing import APPLICATION
 
 _NAMED = "https://sleepbounds.dev/hl7/authority/"
+OWN_AUTHORITY = _NAMED + APPLICATION
 _OF_SENDER = "https://sleepbounds.dev/hl7/sender/"
 _URN = {"ISO": "urn:oid:", "UUID": "urn:uuid:"}
 
@@ -47,6 +49,8 @@ def authority_of(system: str, site: Site) -> Authority:
         return Authority(unquote(system.removeprefix(_NAMED)))
     for name, mapped in site.systems.items():
         if mapped == system:
+            if name.startswith("OBR-"):
+                return Authority()
             is_oid = "." in name and name.replace(".", "").isdigit()
             return Authority("", name, "ISO") if is_oid else Authority(name)
     for kind, prefix in _URN.items():

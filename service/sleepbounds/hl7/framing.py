@@ -1,6 +1,6 @@
 """MLLP's frames, taken from bytes however they arrive."""
 
-from sleepbounds.errors import TooLargeError
+from sleepbounds.errors import MalformedError, TooLargeError
 
 _START, _END = b"\x0b", b"\x1c\r"
 
@@ -10,7 +10,7 @@ def frame(message: bytes) -> bytes:
 
 
 class Frames:
-    """What one connection has received and not yet used. Bytes between frames are dropped."""
+    """What one connection has received and not yet used."""
 
     def __init__(self, max_bytes: int) -> None:
         self._max_bytes = max_bytes
@@ -20,7 +20,7 @@ class Frames:
     @property
     def pending(self) -> bytes:
         """The start of the frame that has begun, if one has."""
-        return bytes(self._buffer[:4096])
+        return bytes(self._buffer[1:4096])
 
     def feed(self, data: bytes) -> None:
         self._buffer += data
@@ -29,7 +29,11 @@ class Frames:
         """The next whole message, if there is one."""
         buffer = self._buffer
         start = buffer.find(_START)
-        del buffer[: len(buffer) if start < 0 else start]
+        between = slice(len(buffer) if start < 0 else start)
+        # Skipping anything more would let a web page post a frame to a listener on loopback.
+        if buffer[between].strip(b"\0 \t\r\n"):
+            raise MalformedError("not MLLP: there are bytes outside a frame")
+        del buffer[between]
         end = buffer.find(_END, self._searched)
         if (len(buffer) - len(_END) if end < 0 else end - len(_START)) > self._max_bytes:
             raise TooLargeError(f"the frame is over the limit of {self._max_bytes:,} bytes")

@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from sleepbounds.errors import MalformedError, TooLargeError, quoted
@@ -22,6 +23,7 @@ _CHARSETS = {
 _HEADER = re.compile(rb"MSH([!-/:-@\[-`{-~])([!-/:-@\[-`{-~]{4,5})\1[^\r\n]*")
 _SEGMENT_NAME = re.compile(r"[A-Z][A-Z0-9]{2}")
 _AROUND_A_MESSAGE = codecs.BOM_UTF8 + b"\x0b\x1c\x1a \t\r\n"
+_LINE_END = re.compile(rb"\r\n?|\n")
 _START_IN_A_FILE = re.compile(rb"(?<![^\r\n\x0b\x1c\xbf])MSH(?=[!-/:-@\[-`{-~]{5})")
 
 
@@ -160,16 +162,10 @@ def _decode(data: bytes, header: Segment) -> str:
         raise MalformedError(cause, header.place(18)) from None
 
 
-def is_hl7(data: bytes) -> bool:
-    """Whether a file begins as a message or a batch of them does."""
-    return bool(re.match(rb"(MSH|FHS|BHS)[!-/:-@\[-`{-~]{5}", data[:1024].lstrip(_AROUND_A_MESSAGE)))
-
-
-def split_messages(data: bytes) -> Iterator[bytes]:
-    """The messages of a file. The segments of a batch's envelope stay with them, and are not read."""
-    start = None
-    for found in _START_IN_A_FILE.finditer(data):
-        if start is not None:
-            yield data[start : found.start()].removesuffix(codecs.BOM_UTF8)
-        start = found.start()
-    yield data[start:]
+def split_messages(data: bytes) -> Iterator[tuple[int | None, bytes]]:
+    """The messages of a file; where there are several, each with the line on which it begins."""
+    starts = [found.start() for found in _START_IN_A_FILE.finditer(data)] or [0]
+    line = 1 + len(_LINE_END.findall(data, 0, starts[0]))
+    for start, end in pairwise([*starts, len(data)]):
+        yield line if len(starts) > 1 else None, data[start:end].removesuffix(codecs.BOM_UTF8)
+        line += len(_LINE_END.findall(data, start, end))

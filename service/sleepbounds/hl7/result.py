@@ -26,6 +26,8 @@ from sleepbounds.study.terms import POLYSOMNOGRAPHY_REPORT
 
 MAX_CONTROL_ID = 20
 NO_SITE = Site()
+TEST_MESSAGE = ("test message", "MSH-11 says that it is not of a real patient")
+"""In the ledger of a study that was read from one."""
 
 _SOCIAL_SECURITY = ("http://hl7.org/fhir/sid/us-ssn", "urn:oid:2.16.840.1.113883.4.1")
 
@@ -88,7 +90,8 @@ def result_message(
         _request(study, header, site),
         *_observations(_rows(result, addendum, header.status, replaced), study),
     )
-    return message(fields | {11: "P", 12: VERSION}, segments)
+    is_test = any((each.what, each.reason) == TEST_MESSAGE for each in study.skipped)
+    return message(fields | {11: "T" if is_test else "P", 12: VERSION}, segments)
 
 
 def _patient(study: Study, site: Site, resolved: Identifier | None) -> str:

@@ -52,8 +52,8 @@ def _index(index: Index, found: Json, level: str) -> Iterator[Row]:
     if standard := EQUIVALENTS.get(index):
         code = (standard.code, standard.display or "", "LN", *code)
     span = f"{lower} to {upper}" if upper else f"{lower} or more"
-    yield Row("NM", code, value, _PER_HOUR, f"{short_name} {level} confidence interval: {span} per hour.")
-    interval = (f"{index}-interval", f"{short_name} {level} confidence interval", OWN_CODES)
+    yield Row("NM", code, value, _PER_HOUR, f"{short_name}, {level} confidence interval: {span} per hour.")
+    interval = (f"{index}-interval", f"{short_name}, {level} confidence interval", OWN_CODES)
     yield Row("SN", interval, ("", lower, "-", upper) if upper else (">=", lower), _PER_HOUR)
 
 

@@ -32,7 +32,7 @@ class Site(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     patient_authority: str | None = None
     """Whose identifier in PID-3 a patient is known by."""
     systems: dict[str, str] = {}
-    """The FHIR identifier system of each assigning authority."""
+    """The FHIR identifier system of each assigning authority; `OBR-2` and `OBR-3` for numbers with none."""
     codes: dict[str, str] = {}
     """Our code for each of the sender's."""
     units: dict[str, str] = {}
