@@ -10,7 +10,7 @@ from sqlalchemy import select
 from sleepbounds.app import BacklogFullError, ConflictError, result_of
 from sleepbounds.errors import UnsoundError
 from sleepbounds.store.schema import analyses, studies
-from tests.support.service import counted_study, report_of, row_counts, send
+from tests.support.service import counted_study, report_of, row_counts, send, stored
 
 MONDAY, TUESDAY = "2026-03-09T09:00:00Z", "2026-03-10T09:00:00Z"
 
@@ -29,10 +29,10 @@ def together(call, arguments):
 def test_a_duplicate_joins_the_job_whether_it_has_ended_or_not(service, runner):
     bundle = counted_study()
     first = send(service, bundle)
-    before = row_counts(service)
+    before = stored(service)
     respelled = json.dumps(bundle | {"entry": bundle["entry"][::-1], "timestamp": MONDAY}, indent=2).encode()
     assert send(service, respelled).id == first.id
-    assert row_counts(service) == before
+    assert stored(service) == before
     runner.run(first.id)
     assert send(service, respelled).id == first.id
 

@@ -8,7 +8,7 @@ from sleepbounds.migrations import upgrade
 from sleepbounds.store import SCHEMA_REVISION, metadata
 from tests.support.service import counted_study, row_counts, send
 
-SEALED_TABLES = ("contents", "records", "public_keys", "analyses", "findings")
+SEALED_TABLES = ("contents", "records", "public_keys", "analyses", "findings", "accesses")
 
 
 def test_the_migration_builds_the_tables_that_the_code_describes_and_can_be_repeated(service):

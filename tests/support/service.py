@@ -80,6 +80,11 @@ def row_counts(service):
         }
 
 
+def stored(service):
+    """The row counts without the access log, which a refusal adds to."""
+    return {name: rows for name, rows in row_counts(service).items() if name != "accesses"}
+
+
 def unsealed_chain(service):
     """Every record, once its digest, its signature and its place have been checked."""
     opened, head = [], GENESIS

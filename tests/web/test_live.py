@@ -20,6 +20,7 @@ from tests.support.service import (
     report_of,
     resources_of,
     row_counts,
+    stored,
     unsealed_chain,
 )
 
@@ -68,7 +69,7 @@ def test_a_b_a_makes_three_revisions_that_all_stay_readable(live, name):
 def test_each_refusal_comes_at_once_and_leaves_nothing_behind(live, name, prefer):
     good = counted_study(identifier=name)
     assert live.post(good).status_code == 200
-    before = row_counts(live.service)
+    before = stored(live.service)
     for status, bundle, headers, query in [
         (400, b"", {}, {}),
         (400, good, {}, {"policy": "generous"}),
@@ -84,21 +85,21 @@ def test_each_refusal_comes_at_once_and_leaves_nothing_behind(live, name, prefer
         issue = issue_of(live.post(refusal.body, headers=prefer), refusal.status)
         assert issue.get("expression", [""])[0].startswith(refusal.expression), refusal.name
         assert refusal.words in issue["diagnostics"], refusal.name
-    assert row_counts(live.service) == before
+    assert stored(live.service) == before
 
 
 @pytest.mark.parametrize("excess", [1, 8 * 2**20], ids=["just-over", "far-over"])
 @pytest.mark.parametrize("chunked", [False, True], ids=["content-length", "chunked"])
 def test_a_body_over_the_limit_is_413_even_for_a_client_that_sends_all_before_it_reads(live, chunked, excess):
     body = encoded(counted_study()).ljust(MAX_BYTES + excess)
-    before = row_counts(live.service)
+    before = stored(live.service)
     connection = http.client.HTTPConnection("127.0.0.1", live.port, timeout=60)
     headers = {name: live.client.headers[name] for name in ("Authorization", "Content-Type")}
     connection.request("POST", ANALYZE, iter([body]) if chunked else body, headers)
     answer = connection.getresponse()
     assert (answer.status, json.load(answer)["issue"][0]["code"]) == (413, "too-long")
     connection.close()
-    assert row_counts(live.service) == before
+    assert stored(live.service) == before
 
 
 def test_a_body_of_exactly_the_limit_is_analysed(live, name):

@@ -18,6 +18,7 @@ from tests.support.service import (
     report_of,
     row_counts,
     send,
+    stored,
 )
 from tests.support.validator import assert_valid_fhir
 
@@ -104,21 +105,21 @@ def test_a_full_backlog_is_429_and_leaves_nothing(service, client):
     headers = headers_for(service)
     for name in "ab":
         send(service, counted_study(identifier=name))
-    before = row_counts(service)
+    before = stored(service)
     for prefer in ({}, ASYNC):
         answer = client.post(ANALYZE, data=BODY, headers=headers | prefer)
         assert (issue_of(answer, 429)["code"], answer.headers["Retry-After"]) == ("throttled", "5")
-    assert row_counts(service) == before
+    assert stored(service) == before
     assert client.get("/readyz").json["backlog"] == "full"
 
 
 def test_a_full_disk_is_503_and_leaves_nothing(service, client):
     headers = headers_for(service)
-    before = row_counts(service)
+    before = stored(service)
     with service.database.reading() as connection:  # the pool's only connection
         connection.exec_driver_sql("PRAGMA max_page_count = 1")
     assert issue_of(client.post(ANALYZE, data=BODY, headers=headers), 503)["code"] == "transient"
-    assert row_counts(service) == before
+    assert stored(service) == before
 
 
 def test_a_bug_is_a_500_that_does_not_show_the_exceptions_text(service, client, monkeypatch):

@@ -9,6 +9,7 @@ from sleepbounds.app.running import Runner
 from sleepbounds.app.service import Service, ServiceSettings
 from sleepbounds.app.submitting import BacklogFullError, ConflictError, Submission, submit
 from sleepbounds.app.sweeping import SWEEP_EVERY_S, sweep
+from sleepbounds.app.visits import Visit, logged
 
 __all__ = [
     "SWEEP_EVERY_S",
@@ -18,6 +19,7 @@ __all__ = [
     "Service",
     "ServiceSettings",
     "Submission",
+    "Visit",
     "authenticate",
     "configure_logs",
     "create_key",
@@ -25,6 +27,7 @@ __all__ = [
     "find_job",
     "list_tokens",
     "load_signer",
+    "logged",
     "read_resource",
     "readiness",
     "result_of",

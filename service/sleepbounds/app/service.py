@@ -13,6 +13,7 @@ from sqlalchemy import URL, exc, make_url
 
 from sleepbounds.analysis import Basis
 from sleepbounds.api import load_basis
+from sleepbounds.app.flood import FloodLimit
 from sleepbounds.app.handoff import Handoff
 from sleepbounds.errors import SettingsError
 from sleepbounds.queue import Queue
@@ -52,6 +53,7 @@ class Service:
     queue: Queue
     now: Callable[[], datetime]
     handoff: Handoff = field(default_factory=Handoff)
+    flood: FloodLimit = field(default_factory=FloodLimit)
 
     @classmethod
     def open(cls, settings: ServiceSettings, now: Callable[[], datetime] = utc_now) -> Self:

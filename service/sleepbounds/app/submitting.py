@@ -13,9 +13,11 @@ from sleepbounds.api import read_submission
 from sleepbounds.app.identity import identify, study_key
 from sleepbounds.app.service import Service
 from sleepbounds.app.sweeping import RESEND_AFTER
+from sleepbounds.app.visits import Visit, logged
 from sleepbounds.audit import digest_of, is_outdated, succession
+from sleepbounds.audit.access import Interaction
 from sleepbounds.errors import InputError
-from sleepbounds.store import Lock, contents, jobs, studies
+from sleepbounds.store import Lock, accesses, contents, jobs, studies
 from sleepbounds.store.contents import Content
 from sleepbounds.store.jobs import Job, State
 from sleepbounds.store.studies import LiveStudy
@@ -41,6 +43,8 @@ class Submission(NamedTuple):
     """Facts fetched from the EHR for this submission."""
     deliver: bool = True
     """Whether the result may be sent on to the EHR."""
+    visit: Visit | None = None
+    """For the access log. A door that gives its own visit logs the refusals too."""
 
 
 class _Candidate(NamedTuple):
@@ -53,10 +57,18 @@ class _Candidate(NamedTuple):
 
 def submit(service: Service, submission: Submission) -> Job:
     """Give the job that answers this submission: a new one, or the one that it duplicates."""
+    if (visit := submission.visit) is None:
+        with logged(service, Visit(submission.caller, "submit", Interaction.CREATE)) as own:
+            return submit(service, submission._replace(visit=own))
+    visit.interaction = Interaction.CREATE
     study = read_submission(submission.body, submission.media_type, service.basis, submission.fetched)
     candidate = _prepare(service, submission, study)
+    visit.touch(candidate.study.patient)
     with service.database.writing(Lock.INTAKE) as connection:
         job = _admit(service, connection, candidate)
+        (entry,) = visit.entries(service.now())
+        accesses.add(connection, [entry._replace(what=f"Task/{job.id}")])
+    visit.is_logged = True
     is_new = job.id == candidate.job.id
     if is_new:
         if not service.settings.is_cluster:
@@ -75,7 +87,8 @@ def _prepare(service: Service, submission: Submission, study: Study) -> _Candida
     fetched = None if submission.fetched is None else Content.of(submission.fetched)
     options = msgspec.json.encode(submission.options, order="deterministic").decode()
     basis = service.packed_basis.manifest.digest
-    live = LiveStudy(uuid.uuid4().hex, study_key(identity, content_digest), identity.patient)
+    accession = (identity.identifier_system, identity.identifier_value)
+    live = LiveStudy(uuid.uuid4().hex, study_key(identity, content_digest), identity.patient, *accession)
     now = service.now()
     job = Job(
         id=uuid.uuid4().hex,

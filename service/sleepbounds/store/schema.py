@@ -89,9 +89,11 @@ analyses = Table(
     Column("study_end", Instant),
     Column("recorded_at", Instant, nullable=False),
     Column("status", Text, nullable=False),
+    Column("patient_identifier", Text),
     UniqueConstraint("id", name="analyses_by_id"),
     UniqueConstraint("study_id", "revision", name="analyses_by_study"),
     Index("analyses_by_patient", "patient", "record_number"),
+    Index("analyses_by_patient_identifier", "patient_identifier"),
     Index("analyses_by_identifier", "identifier_value"),
     Index("analyses_by_start", "study_start"),
 )
@@ -108,7 +110,30 @@ findings = Table(
     Column("exclusive", Text),
     Column("uncertain", Boolean),
     Column("robust", Boolean),
+    Column("method", Text),
+    Column("own_start", Instant),
+    Column("own_end", Instant),
     sqlite_with_rowid=False,
+)
+
+# The access log: append-only too.
+
+accesses = Table(
+    "accesses",
+    metadata,
+    Column("number", RecordNumber, primary_key=True),
+    Column("at", Instant, nullable=False),
+    Column("caller", Text),
+    Column("address", Text),
+    Column("request_id", Text),
+    Column("interaction", Text, nullable=False),
+    Column("call", Text, nullable=False),
+    Column("patient", Text),
+    Column("what", Text),
+    Column("outcome", Text, nullable=False),
+    Column("reason", Text),
+    Index("accesses_by_patient", "patient", "number"),
+    Index("accesses_by_time", "at"),
 )
 
 # Working state.
@@ -119,10 +144,14 @@ studies = Table(
     Column("id", Text, primary_key=True),
     Column("key", Text, nullable=False),  # a digest of what the study is known by
     Column("patient", Text, nullable=False),
+    Column("identifier_system", Text),
+    Column("identifier_value", Text),
     Column("current_record", RecordNumber),  # searches show only the analyses named here
     Column("retired_at", Instant),  # once set, the key is free for another study
     _partial_index("studies_live", "key", "retired_at IS NULL", unique=True),
     Index("studies_by_current_record", "current_record"),
+    Index("studies_by_patient", "patient"),
+    Index("studies_by_identifier", "identifier_value"),
 )
 
 jobs = Table(
@@ -151,7 +180,31 @@ jobs = Table(
     Column("ended_at", Instant),
     Column("failure", Text),
     UniqueConstraint("study_id", "revision", name="jobs_by_study"),
+    Index("jobs_by_arrival", "received_at", "id"),
     _partial_index("jobs_unfinished", "due_at", "due_at IS NOT NULL"),
+)
+
+# The JWTs that CDS clients have used, each kept until it expires.
+spent_jwts = Table(
+    "spent_jwts",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("expires_at", Instant, nullable=False),
+    Index("spent_jwts_by_expiry", "expires_at"),
+)
+
+rejected_messages = Table(
+    "rejected_messages",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("received_at", Instant, nullable=False),
+    Column("caller", Text, nullable=False),
+    Column("control_id", Text, nullable=False),
+    Column("about", Text),
+    Column("reason", Text, nullable=False),
+    Column("superseded", Boolean, nullable=False),
+    Column("deflated", LargeBinary, nullable=False),
+    Index("rejected_messages_by_study", "about"),
 )
 
 tokens = Table(

@@ -16,7 +16,7 @@ from sleepbounds.store.jobs import Job, State
 from sleepbounds.study.limits import MAX_BYTES
 from sleepbounds.web.context import current_service, fhir_response
 from sleepbounds.web.errors import outcome_for
-from sleepbounds.web.gate import current_caller, needs
+from sleepbounds.web.gate import current_caller, current_visit, needs, touched_job
 
 MEDIA_TYPES = ("application/fhir+json", "application/json")
 
@@ -50,6 +50,7 @@ def status(job_id: str) -> Response:
     job = find_job(current_service(), job_id)
     if job is None or not _may_see(job):
         raise NotFound("no job has this address")
+    touched_job(job.id, f"Task/{job.id}")
     if not job.has_ended:
         return _accepted(job)
     entry: dict[str, object]
@@ -68,7 +69,7 @@ def _submission() -> Submission:
     if len(body) > MAX_BYTES:
         raise RequestEntityTooLarge
     options = parse_options(request.args.to_dict(flat=False), current_service().basis)
-    return Submission(body, request.mimetype, current_caller().name, options)
+    return Submission(body, request.mimetype, current_caller().name, options, visit=current_visit())
 
 
 def _prefers_async() -> bool:

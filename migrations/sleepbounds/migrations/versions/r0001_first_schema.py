@@ -16,6 +16,7 @@ APPEND_ONLY = {
     "public_keys": [["id"]],
     "analyses": [["record_number"], ["id"], ["study_id", "revision"]],
     "findings": [["record_number", "name"]],
+    "accesses": [["number"]],
 }
 
 
@@ -25,6 +26,8 @@ def upgrade() -> None:
     _create_studies()
     _create_jobs()
     _create_tokens()
+    _create_rejected_messages()
+    _create_access_tables()
     if op.get_bind().dialect.name == "sqlite":
         _guard_sqlite()
     else:
@@ -72,9 +75,11 @@ def _create_search_tables() -> None:
         sa.Column("study_end", INSTANT),
         sa.Column("recorded_at", INSTANT, nullable=False),
         sa.Column("status", sa.Text, nullable=False),
+        sa.Column("patient_identifier", sa.Text),
         sa.UniqueConstraint("id", name="analyses_by_id"),
         sa.UniqueConstraint("study_id", "revision", name="analyses_by_study"),
         sa.Index("analyses_by_patient", "patient", "record_number"),
+        sa.Index("analyses_by_patient_identifier", "patient_identifier"),
         sa.Index("analyses_by_identifier", "identifier_value"),
         sa.Index("analyses_by_start", "study_start"),
     )
@@ -89,6 +94,9 @@ def _create_search_tables() -> None:
         sa.Column("exclusive", sa.Text),
         sa.Column("uncertain", sa.Boolean),
         sa.Column("robust", sa.Boolean),
+        sa.Column("method", sa.Text),
+        sa.Column("own_start", INSTANT),
+        sa.Column("own_end", INSTANT),
         sqlite_with_rowid=False,
     )
 
@@ -99,9 +107,13 @@ def _create_studies() -> None:
         sa.Column("id", sa.Text, primary_key=True),
         sa.Column("key", sa.Text, nullable=False),
         sa.Column("patient", sa.Text, nullable=False),
+        sa.Column("identifier_system", sa.Text),
+        sa.Column("identifier_value", sa.Text),
         sa.Column("current_record", RECORD_NUMBER),
         sa.Column("retired_at", INSTANT),
         sa.Index("studies_by_current_record", "current_record"),
+        sa.Index("studies_by_patient", "patient"),
+        sa.Index("studies_by_identifier", "identifier_value"),
     )
     _create_partial_index("studies_live", "studies", "key", "retired_at IS NULL", unique=True)
 
@@ -132,6 +144,7 @@ def _create_jobs() -> None:
         sa.Column("ended_at", INSTANT),
         sa.Column("failure", sa.Text),
         sa.UniqueConstraint("study_id", "revision", name="jobs_by_study"),
+        sa.Index("jobs_by_arrival", "received_at", "id"),
     )
     _create_partial_index("jobs_unfinished", "jobs", "due_at", "due_at IS NOT NULL")
 
@@ -146,6 +159,46 @@ def _create_tokens() -> None:
         sa.Column("revoked_at", INSTANT),
     )
     _create_partial_index("tokens_live", "tokens", "name", "revoked_at IS NULL", unique=True)
+
+
+def _create_access_tables() -> None:
+    op.create_table(
+        "accesses",
+        sa.Column("number", RECORD_NUMBER, primary_key=True),
+        sa.Column("at", INSTANT, nullable=False),
+        sa.Column("caller", sa.Text),
+        sa.Column("address", sa.Text),
+        sa.Column("request_id", sa.Text),
+        sa.Column("interaction", sa.Text, nullable=False),
+        sa.Column("call", sa.Text, nullable=False),
+        sa.Column("patient", sa.Text),
+        sa.Column("what", sa.Text),
+        sa.Column("outcome", sa.Text, nullable=False),
+        sa.Column("reason", sa.Text),
+        sa.Index("accesses_by_patient", "patient", "number"),
+        sa.Index("accesses_by_time", "at"),
+    )
+    op.create_table(
+        "spent_jwts",
+        sa.Column("digest", sa.Text, primary_key=True),
+        sa.Column("expires_at", INSTANT, nullable=False),
+        sa.Index("spent_jwts_by_expiry", "expires_at"),
+    )
+
+
+def _create_rejected_messages() -> None:
+    op.create_table(
+        "rejected_messages",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("received_at", INSTANT, nullable=False),
+        sa.Column("caller", sa.Text, nullable=False),
+        sa.Column("control_id", sa.Text, nullable=False),
+        sa.Column("about", sa.Text),
+        sa.Column("reason", sa.Text, nullable=False),
+        sa.Column("superseded", sa.Boolean, nullable=False),
+        sa.Column("deflated", sa.LargeBinary, nullable=False),
+    )
+    op.create_index("rejected_messages_by_study", "rejected_messages", ["about"])
 
 
 def _guard_sqlite() -> None:

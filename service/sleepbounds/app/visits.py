@@ -1,0 +1,103 @@
+"""Writing the access log, for every door.
+
+    with logged(service, Visit(caller, "audit export", Interaction.READ)) as visit:
+        evidence = ...
+        visit.touch(patient)
+    print(evidence)  # only now: the block raises if its event could not be stored
+
+`submit` logs by itself, in the transaction that accepts the job.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from sleepbounds.app.flood import Overflow
+from sleepbounds.app.service import Service
+from sleepbounds.audit.access import Access, Interaction, Outcome
+from sleepbounds.auth.redaction import without_secrets
+from sleepbounds.errors import InputError
+from sleepbounds.store import UnavailableError, accesses
+
+MAX_TEXT = 1024
+MAX_ANONYMOUS_TEXT = 128
+
+
+@dataclass
+class Visit:
+    """One request, message or command, while it is being answered."""
+
+    caller: str | None
+    call: str
+    interaction: Interaction
+    address: str | None = None
+    request_id: str | None = None
+    touched: dict[str | None, str | None] = field(default_factory=dict)
+    """By patient, the resource concerned."""
+    is_logged: bool = False
+
+    def touch(self, patient: str | None, what: str | None = None) -> None:
+        self.touched[patient] = what
+
+    def entries(
+        self, now: datetime, outcome: Outcome = Outcome.SUCCESS, reason: str | None = None
+    ) -> list[Access]:
+        """One for each patient, so that a patient's own log shows nobody else."""
+        call = _storable(self.call, MAX_TEXT if self.caller else MAX_ANONYMOUS_TEXT)
+        who = (self.caller, _storable(self.address, MAX_ANONYMOUS_TEXT), _storable(self.request_id))
+        return [
+            Access(now, *who, self.interaction, call or "", patient, what, outcome, reason)
+            for patient, what in (self.touched or {None: None}).items()
+        ]
+
+
+def touch_job(service: Service, visit: Visit, job_id: str, what: str) -> None:
+    """Note the patient whose job, or analysis, this is."""
+    with service.database.reading() as connection:
+        visit.touch(accesses.patient_of_job(connection, job_id), what)
+
+
+def log_visit(
+    service: Service, visit: Visit, outcome: Outcome = Outcome.SUCCESS, reason: str | None = None
+) -> None:
+    """Store the visit's entries, once. `reason` holds no patient data."""
+    now = service.now()
+    overflow = service.flood.end_window(now)
+    entries = _summary(overflow, now) if overflow else []
+    if not visit.is_logged and (visit.caller or service.flood.admits(visit.address, now)):
+        entries += visit.entries(now, outcome, reason)
+    if entries:
+        with service.database.writing() as connection:
+            accesses.add(connection, entries)
+    visit.is_logged = True
+
+
+@contextmanager
+def logged(service: Service, visit: Visit) -> Iterator[Visit]:
+    """Log the visit when the block ends, however it ends."""
+    try:
+        yield visit
+    except UnavailableError:
+        raise
+    except Exception as error:
+        outcome = Outcome.REFUSED if isinstance(error, InputError) else Outcome.FAILED
+        with suppress(UnavailableError):  # nothing was given out, and the first error says more
+            log_visit(service, visit, outcome, type(error).__name__)
+        raise
+    log_visit(service, visit)
+
+
+def _summary(overflow: Overflow, now: datetime) -> list[Access]:
+    reason = (
+        f"{overflow.refusals} more requests with no valid token were refused in the minute "
+        f"from {overflow.since:%Y-%m-%dT%H:%M:%SZ}"
+    )
+    return Visit(None, "many calls", Interaction.OPERATION).entries(now, Outcome.REFUSED, reason)
+
+
+def _storable(text: str | None, limit: int = MAX_TEXT) -> str | None:
+    """A sender's text: short, printable and with no token."""
+    if not text:
+        return None
+    return without_secrets(text[: 2 * limit]).encode("unicode_escape").decode()[:limit]
