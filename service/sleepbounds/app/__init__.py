@@ -6,12 +6,28 @@ from sleepbounds.app.keys import create_key, load_signer
 from sleepbounds.app.logs import configure_logs
 from sleepbounds.app.reading import find_job, read_resource, result_of, wait_for
 from sleepbounds.app.running import Runner
+from sleepbounds.app.searching import analyses_of, patients_named, search_analyses, search_resources
 from sleepbounds.app.service import Service, ServiceSettings
 from sleepbounds.app.submitting import BacklogFullError, ConflictError, Submission, submit
 from sleepbounds.app.sweeping import SWEEP_EVERY_S, sweep
 from sleepbounds.app.visits import Visit, logged
+from sleepbounds.app.recalling import Standing, StoredReport, recall
+from sleepbounds.app.reporting import Case, PeriodReport, period_report, uncertain_cases
+from sleepbounds.app.withdrawing import StudyName, UnknownStudyError, withdraw
+from sleepbounds.store.verdicts import Period
 
 __all__ = [
+    "Standing",
+    "StoredReport",
+    "recall",
+    "Case",
+    "PeriodReport",
+    "period_report",
+    "uncertain_cases",
+    "StudyName",
+    "UnknownStudyError",
+    "withdraw",
+    "Period",
     "SWEEP_EVERY_S",
     "BacklogFullError",
     "ConflictError",
@@ -20,6 +36,7 @@ __all__ = [
     "ServiceSettings",
     "Submission",
     "Visit",
+    "analyses_of",
     "authenticate",
     "configure_logs",
     "create_key",
@@ -28,10 +45,13 @@ __all__ = [
     "list_tokens",
     "load_signer",
     "logged",
+    "patients_named",
     "read_resource",
     "readiness",
     "result_of",
     "revoke_token",
+    "search_analyses",
+    "search_resources",
     "submit",
     "sweep",
     "wait_for",

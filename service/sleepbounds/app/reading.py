@@ -5,9 +5,11 @@ import time
 
 import msgspec
 from msgspec import Raw, Struct
+from msgspec.structs import astuple
 
 from sleepbounds.app.service import Service
-from sleepbounds.store import UnavailableError, jobs, records
+from sleepbounds.fhir.task import task
+from sleepbounds.store import UnavailableError, jobs, records, searches
 from sleepbounds.store.jobs import Job
 
 RECHECK_S = 1.0
@@ -59,12 +61,22 @@ def result_of(service: Service, job_id: str) -> bytes | None:
     return bytes(record.entry.bundle) if record else None
 
 
+def served_resources(service: Service, job_id: str) -> dict[tuple[str, str], bytes]:
+    """The resources of a job's result, by type and id."""
+    bundle = result_of(service, job_id)
+    resources = (
+        [entry.resource for entry in msgspec.json.decode(bundle, type=_Bundle).entry] if bundle else []
+    )
+    return {astuple(msgspec.json.decode(each, type=_Name)): bytes(each) for each in resources}
+
+
 def read_resource(service: Service, resource_type: str, resource_id: str) -> bytes | None:
-    """One resource of any revision. Its id starts with its job's."""
-    job_id = _JOB_ID.match(resource_id)
-    bundle = result_of(service, job_id[0]) if job_id else None
-    if bundle is None:
+    """A Task, or one resource of any revision. Its id starts with its job's."""
+    job_id = resource_id.partition("-")[0]
+    if not _JOB_ID.fullmatch(job_id):
         return None
-    wanted = _Name(resource_type, resource_id)
-    resources = (entry.resource for entry in msgspec.json.decode(bundle, type=_Bundle).entry)
-    return next((bytes(each) for each in resources if msgspec.json.decode(each, type=_Name) == wanted), None)
+    if resource_type != "Task":
+        return served_resources(service, job_id).get((resource_type, resource_id))
+    with service.database.reading() as connection:
+        job = searches.find_task(connection, job_id) if job_id == resource_id else None
+    return task(job) if job else None

@@ -82,6 +82,7 @@ def _status(study: Study, stamp: Stamp) -> str:
 
 def _context(study: Study) -> Json:
     context = {
+        "identifier": [elements.identifier(study.identifier)] if study.identifier else None,
         "basedOn": [elements.reference(order) for order in study.orders],
         "subject": elements.reference(study.patient.link) if study.patient else None,
         "encounter": elements.reference(study.encounter) if study.encounter else None,
@@ -90,14 +91,12 @@ def _context(study: Study) -> Json:
 
 
 def _report(analysis: Analysis, links: list[Json]) -> Json:
-    accession = analysis.study.identifier
     form = {
         "contentType": "text/plain;charset=utf-8",
         "title": addendum_title(analysis),
         "data": base64.b64encode(addendum(analysis).encode()).decode(),
     }
     return {
-        **({"identifier": [elements.identifier(accession)]} if accession else {}),
         "code": _REPORT_CODE,
         "result": links,
         "conclusion": analysis.conclusion,

@@ -11,6 +11,9 @@ class ResultTerm(StrEnum):
     SCORER_INDEX = "scorer-index"
     TREATMENT_RESPONSE = "treatment-response"
 
+    # The code of a Task
+    ANALYZE = "analyze"
+
     # Components
     LOWER_BOUND = "lower-bound"
     UPPER_BOUND = "upper-bound"

@@ -6,6 +6,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Date,
     DateTime,
     Dialect,
     ForeignKey,
@@ -87,6 +88,7 @@ analyses = Table(
     Column("identifier_value", Text),
     Column("study_start", Instant),
     Column("study_end", Instant),
+    Column("study_day", Date),  # on which it began, in the lab's zone
     Column("recorded_at", Instant, nullable=False),
     Column("status", Text, nullable=False),
     Column("patient_identifier", Text),
@@ -205,6 +207,22 @@ rejected_messages = Table(
     Column("superseded", Boolean, nullable=False),
     Column("deflated", LargeBinary, nullable=False),
     Index("rejected_messages_by_study", "about"),
+)
+
+withdrawals = Table(
+    "withdrawals",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("study_id", Text, ForeignKey("studies.id"), nullable=False),
+    Column("patient", Text, nullable=False),
+    Column("caller", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("withdrawn_at", Instant, nullable=False),
+    Column("last_record", RecordNumber),  # what a search for `entered-in-error` shows
+    Column("record_number", RecordNumber),  # null until a worker has sealed it
+    UniqueConstraint("study_id", name="withdrawals_by_study"),
+    Index("withdrawals_by_patient", "patient"),
+    Index("withdrawals_by_record", "record_number"),
 )
 
 tokens = Table(

@@ -13,6 +13,8 @@ class LiveStudy(NamedTuple):
     id: str
     key: str
     patient: str
+    identifier_system: str | None = None
+    identifier_value: str | None = None
 
 
 _LIVE = select(*studies.c[LiveStudy._fields]).where(
@@ -21,8 +23,10 @@ _LIVE = select(*studies.c[LiveStudy._fields]).where(
 _SEALED_REVISIONS = select(analyses.c.record_number, analyses.c.revision, analyses.c.issued).where(
     analyses.c.study_id == bindparam("study_id")
 )
+_THIS = studies.c.id == bindparam("study_id")
+_CURRENT = select(studies.c.current_record).where(_THIS)
 _ADD = insert(studies)
-_CHANGE = update(studies).where(studies.c.id == bindparam("study_id"))
+_CHANGE = update(studies).where(_THIS)
 
 
 def find_live(connection: Connection, key: str) -> LiveStudy | None:
@@ -41,6 +45,31 @@ def retire(connection: Connection, study_id: str, now: datetime) -> None:
 
 def current_record(connection: Connection, study_id: str) -> int | None:
     return connection.scalar(select(studies.c.current_record).where(studies.c.id == study_id))
+
+
+def withdraw(connection: Connection, study_id: str, now: datetime) -> tuple[str, int | None]:
+    """Retire the study and take it out of searches. Gives its patient, and the record that was current.
+
+    The caller holds `Lock.INTAKE` and `Lock.CHAIN`.
+    """
+    before = connection.execute(_CURRENT.add_columns(studies.c.patient), {"study_id": study_id}).one()
+    connection.execute(_CHANGE, {"study_id": study_id, "retired_at": now, "current_record": None})
+    return before.patient, before.current_record
+
+
+def current_record(connection: Connection, study_id: str) -> int | None:
+    number: int | None = connection.scalar(_CURRENT, {"study_id": study_id})
+    return number
+
+
+def key_of(connection: Connection, study_id: str) -> str:
+    return str(connection.scalar(select(studies.c.key).where(_THIS), {"study_id": study_id}))
+
+
+def identifier_systems(connection: Connection, patient: str, value: str) -> set[str]:
+    """The systems in which this patient has a study with this identifier."""
+    named = (analyses.c.patient == patient) & (analyses.c.identifier_value == value)
+    return set(connection.scalars(select(analyses.c.identifier_system).where(named)))
 
 
 def move_current(connection: Connection, study_id: str) -> int:

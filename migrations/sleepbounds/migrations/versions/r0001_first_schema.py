@@ -25,6 +25,7 @@ def upgrade() -> None:
     _create_search_tables()
     _create_studies()
     _create_jobs()
+    _create_withdrawals()
     _create_tokens()
     _create_rejected_messages()
     _create_access_tables()
@@ -73,6 +74,7 @@ def _create_search_tables() -> None:
         sa.Column("identifier_value", sa.Text),
         sa.Column("study_start", INSTANT),
         sa.Column("study_end", INSTANT),
+        sa.Column("study_day", sa.Date),
         sa.Column("recorded_at", INSTANT, nullable=False),
         sa.Column("status", sa.Text, nullable=False),
         sa.Column("patient_identifier", sa.Text),
@@ -147,6 +149,23 @@ def _create_jobs() -> None:
         sa.Index("jobs_by_arrival", "received_at", "id"),
     )
     _create_partial_index("jobs_unfinished", "jobs", "due_at", "due_at IS NOT NULL")
+
+
+def _create_withdrawals() -> None:
+    op.create_table(
+        "withdrawals",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("study_id", sa.Text, sa.ForeignKey("studies.id"), nullable=False),
+        sa.Column("patient", sa.Text, nullable=False),
+        sa.Column("caller", sa.Text, nullable=False),
+        sa.Column("reason", sa.Text, nullable=False),
+        sa.Column("withdrawn_at", INSTANT, nullable=False),
+        sa.Column("last_record", RECORD_NUMBER),
+        sa.Column("record_number", RECORD_NUMBER),
+        sa.UniqueConstraint("study_id", name="withdrawals_by_study"),
+        sa.Index("withdrawals_by_patient", "patient"),
+        sa.Index("withdrawals_by_record", "record_number"),
+    )
 
 
 def _create_tokens() -> None:
