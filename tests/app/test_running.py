@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from sqlalchemy import select
 
-from sleepbounds.analysis import Basis
+from sleepbounds.analysis import METHOD_VERSION, Basis
 from sleepbounds.api import example_bundle
 from sleepbounds.app import Runner, Service, find_job, readiness, result_of, running, sweep
 from sleepbounds.audit import Signer, digest_of, project
@@ -34,7 +34,7 @@ def test_the_record_holds_what_came_in_and_its_search_rows_follow_from_it(servic
     assert (entry.caller, entry.submission, entry.study.patient) == ("test", digest_of(body), "Patient/p1")
     assert json.loads(bytes(entry.options))["method"] == "poisson"
     assert json.loads(bytes(entry.result))["indices"]["ahi"]["events"] == 81
-    analysis, found = project(record)
+    analysis, found = project(record.number, entry)
     with service.database.reading() as connection:
         assert contents.read(connection, entry.submission) == body
         assert {n: contents.read(connection, d) for n, d in entry.basis.items()} == service.basis.parts
@@ -45,12 +45,16 @@ def test_the_record_holds_what_came_in_and_its_search_rows_follow_from_it(servic
 
 def test_a_job_runs_under_the_basis_it_was_accepted_under_and_a_new_basis_is_a_new_revision(service, runner):
     first = send(service, counted_study())
-    edited = replace(service)
-    vars(edited)["basis"] = Basis(service.basis.parts | {"method": b"an-earlier-method"})
+    edited, site = replace(service), b'{"headline_rule":"hgns"}'
+    vars(edited)["basis"] = Basis(service.basis.parts | {"method": b"an-earlier-method", "site": site})
     second = send(edited, counted_study())
     runner.run(second.id)
     assert (first.revision, second.revision) == (1, 2)
-    assert unsealed_chain(service)[0].entry.basis["method"] == digest_of(b"an-earlier-method")
+    sealed = unsealed_chain(service)[1].entry
+    assert sealed.basis["site"] == digest_of(site)
+    # The code that ran is this release's, whichever accepted the job.
+    assert sealed.basis["method"] == digest_of(METHOD_VERSION.encode())
+    assert json.loads(bytes(sealed.result))["basis"]["method_version"] == METHOD_VERSION
 
 
 @pytest.mark.parametrize("setup", ["embedded"])
@@ -138,7 +142,6 @@ def test_a_job_that_keeps_failing_is_parked_without_patient_data_and_can_be_sent
     assert "Jane" not in parked.failure + logged
     again = send(service, counted_study())
     runner.run(again.id)
-    assert again.replaces is None
     assert result_of(service, again.id)
     assert result_of(service, parked.id) is None
 

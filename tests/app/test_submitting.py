@@ -7,7 +7,7 @@ import msgspec
 import pytest
 from sqlalchemy import select
 
-from sleepbounds.app import BacklogFullError, ConflictError, result_of
+from sleepbounds.app import BacklogFullError, ConflictError, recall, result_of
 from sleepbounds.errors import UnsoundError
 from sleepbounds.store.schema import analyses, studies
 from tests.support.service import counted_study, report_of, row_counts, send, stored
@@ -46,10 +46,10 @@ def test_a_b_a_makes_three_revisions_and_ends_on_a_in_whatever_order_the_jobs_en
     for order in permutations(range(3)):
         sent = [send(service, counted_study(events, identifier=str(order))) for events in (80, 90, 80)]
         assert [job.revision for job in sent] == [1, 2, 3]
-        assert [job.replaces for job in sent] == [None, sent[0].id, sent[1].id]
         for position in order:
             runner.run(sent[position].id)
         assert current_id(service, sent[0]) == sent[2].id
+        assert [recall(service, job.id).entry.replaces for job in sent] == [None, sent[0].id, sent[1].id]
 
 
 def test_an_older_scoring_is_kept_once_and_does_not_become_current(service, runner):
@@ -59,7 +59,7 @@ def test_an_older_scoring_is_kept_once_and_does_not_become_current(service, runn
     for job in sent:
         runner.run(job.id)
     assert current_id(service, sent[0]) == sent[1].id
-    assert sent[2].replaces is None
+    assert recall(service, sent[2].id).entry.replaces is None
 
 
 def test_only_a_revision_that_follows_a_final_one_is_amended(service, runner):

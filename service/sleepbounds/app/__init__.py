@@ -5,36 +5,32 @@ from sleepbounds.app.health import readiness
 from sleepbounds.app.keys import create_key, load_signer
 from sleepbounds.app.logs import configure_logs
 from sleepbounds.app.reading import find_job, read_resource, result_of, wait_for
+from sleepbounds.app.recalling import Standing, StoredReport, recall
+from sleepbounds.app.reporting import Case, PeriodReport, period_report, uncertain_cases
 from sleepbounds.app.running import Runner
 from sleepbounds.app.searching import analyses_of, patients_named, search_analyses, search_resources
 from sleepbounds.app.service import Service, ServiceSettings
 from sleepbounds.app.submitting import BacklogFullError, ConflictError, Submission, submit
 from sleepbounds.app.sweeping import SWEEP_EVERY_S, sweep
 from sleepbounds.app.visits import Visit, logged
-from sleepbounds.app.recalling import Standing, StoredReport, recall
-from sleepbounds.app.reporting import Case, PeriodReport, period_report, uncertain_cases
 from sleepbounds.app.withdrawing import StudyName, UnknownStudyError, withdraw
 from sleepbounds.store.verdicts import Period
 
 __all__ = [
-    "Standing",
-    "StoredReport",
-    "recall",
-    "Case",
-    "PeriodReport",
-    "period_report",
-    "uncertain_cases",
-    "StudyName",
-    "UnknownStudyError",
-    "withdraw",
-    "Period",
     "SWEEP_EVERY_S",
     "BacklogFullError",
+    "Case",
     "ConflictError",
+    "Period",
+    "PeriodReport",
     "Runner",
     "Service",
     "ServiceSettings",
+    "Standing",
+    "StoredReport",
+    "StudyName",
     "Submission",
+    "UnknownStudyError",
     "Visit",
     "analyses_of",
     "authenticate",
@@ -46,13 +42,17 @@ __all__ = [
     "load_signer",
     "logged",
     "patients_named",
+    "period_report",
     "read_resource",
     "readiness",
+    "recall",
     "result_of",
     "revoke_token",
     "search_analyses",
     "search_resources",
     "submit",
     "sweep",
+    "uncertain_cases",
     "wait_for",
+    "withdraw",
 ]

@@ -1,5 +1,6 @@
 """What a submitted study is known by."""
 
+import re
 from datetime import MAXYEAR, MINYEAR, UTC
 
 import msgspec
@@ -19,7 +20,7 @@ def identify(study: Study) -> StudyIdentity:
         )
     system, value = (study.identifier.system, study.identifier.value) if study.identifier else (None, None)
     for name in filter(None, (study.patient.key, system, value)):
-        if len(name.encode()) > MAX_NAME_BYTES or "\0" in name:
+        if not is_storable(name) or len(name.encode()) > MAX_NAME_BYTES:
             raise UnsoundError(
                 f"the patient's or the study's identifier is over {MAX_NAME_BYTES} bytes long "
                 "or holds a NUL character",
@@ -30,11 +31,20 @@ def identify(study: Study) -> StudyIdentity:
     return StudyIdentity(study.patient.key, system, value, study.start, study.end)
 
 
+def is_storable(text: str) -> bool:
+    """PostgreSQL takes no NUL, and UTF-8 no lone surrogate."""
+    return not re.search("[\0\ud800-\udfff]", text)
+
+
+def identifier_key(system: str | None, value: str) -> str:
+    return digest_of(msgspec.json.encode(("identifier", system, value)))
+
+
 def study_key(identity: StudyIdentity, content_digest: str) -> str:
     """An identifier's key leaves the patient out, so that its use under another patient is noticed."""
     if identity.identifier_value is not None:
-        known_by = ("identifier", identity.identifier_system, identity.identifier_value)
-    elif identity.start is not None:
+        return identifier_key(identity.identifier_system, identity.identifier_value)
+    if identity.start is not None:
         known_by = ("start", identity.patient, identity.start.astimezone(UTC).isoformat())
     else:
         known_by = ("content", identity.patient, content_digest)

@@ -10,16 +10,17 @@ from functools import lru_cache
 import msgspec
 import structlog
 
-from sleepbounds.analysis import Basis, Options, analyze, as_json
-from sleepbounds.api import read_submission
+from sleepbounds.analysis import Options, analyze, as_json
+from sleepbounds.analysis.basis import METHOD, METHOD_VERSION
 from sleepbounds.app.identity import identify
 from sleepbounds.app.logs import describe
 from sleepbounds.app.service import Service
-from sleepbounds.audit import AnalysisEntry, Signer
+from sleepbounds.app.withdrawing import seal_withdrawals
+from sleepbounds.audit import AnalysisEntry, Signer, is_outdated, succession
 from sleepbounds.fhir import Stamp, result_bundle
 from sleepbounds.store import Lock, UnavailableError, contents, jobs, records, studies
-from sleepbounds.store.jobs import Job
-from sleepbounds.study import Study
+from sleepbounds.store.contents import Content
+from sleepbounds.store.jobs import Job, State
 
 LEASE = timedelta(seconds=6)
 RENEW_EVERY_S = 1.5
@@ -33,7 +34,7 @@ class Runner:
     def __init__(self, service: Service, signer: Signer) -> None:
         self.service = service
         self._signer = signer
-        self._basis = lru_cache(maxsize=8)(self._load_basis)
+        self._manifest = lru_cache(maxsize=8)(self._manifest_as_run)
         with service.database.writing(Lock.CHAIN) as connection:
             records.add_key(connection, signer, service.now())
 
@@ -46,16 +47,20 @@ class Runner:
             except UnavailableError as error:
                 log.warning("database unavailable", reason=str(error))
 
+    def seal_withdrawals(self) -> None:
+        seal_withdrawals(self.service, self._signer)
+
     def claim(self, job_id: str) -> Job | None:
         with self.service.database.writing() as connection:
             return jobs.claim(connection, job_id, uuid.uuid4().hex, self.service.now() + LEASE)
 
     def compute(self, job: Job) -> AnalysisEntry:
         """Analyse the stored bytes under the basis that they were accepted under."""
-        manifest, basis = self._basis(job.basis)
-        study = self.service.handoff.take(job.id) or self._read(job, basis)
+        manifest = self._manifest(job.basis)
+        basis = self.service.archive.basis(manifest)
+        study = self.service.handoff.take(job.id) or self.service.archive.study(job, basis)
         analysis = analyze(study, msgspec.json.decode(job.options, type=Options), basis)
-        stamp = Stamp(job.id, self.service.now(), job.revision, job.replaces, job.caller)
+        stamp = Stamp(job.id, self.service.now(), job.revision, self._replaced_by(job), job.caller)
         return AnalysisEntry(
             id=job.id,
             caller=job.caller,
@@ -71,7 +76,7 @@ class Runner:
             study_digest=job.study_digest,
             issued=job.issued,
             revision=job.revision,
-            replaces=job.replaces,
+            replaces=stamp.replaces,
             bundle=msgspec.Raw(msgspec.json.encode(result_bundle(analysis, stamp))),
             result=msgspec.Raw(msgspec.json.encode(as_json(analysis))),
         )
@@ -90,7 +95,10 @@ class Runner:
     def _attempt(self, job: Job) -> None:
         try:
             with self._renewing(job):
-                self.finish(job, self.compute(job))
+                if self._end_earlier(job):
+                    self.finish(job, self.compute(job))
+                else:
+                    self._give_up(job, "it waits for an earlier revision", job.attempts - 1)
         except UnavailableError:
             # That was no fault of the job's, so the attempt does not count.
             self._give_up(job, "the database was unavailable", job.attempts - 1)
@@ -98,6 +106,28 @@ class Runner:
         except Exception as error:
             log.exception("attempt failed", attempt=job.attempts)
             self._give_up(job, describe(error), job.attempts)
+
+    def _earlier(self, job: Job) -> list[Job]:
+        if job.revision == 1:
+            return []
+        with self.service.database.reading() as connection:
+            return [each for each in jobs.of_study(connection, job.study_id) if each.revision < job.revision]
+
+    def _end_earlier(self, job: Job) -> bool:
+        """A study's revisions end in order, since one may name only a report that exists."""
+        while waiting := [each for each in self._earlier(job) if not each.has_ended]:
+            if (first := self.claim(waiting[0].id)) is None:
+                return False
+            with structlog.contextvars.bound_contextvars(job_id=first.id):
+                self._attempt(first)
+        return True
+
+    def _replaced_by(self, job: Job) -> str | None:
+        """The final report that this job's amends."""
+        line = succession(each for each in self._earlier(job) if each.state is State.DONE)
+        if line and is_outdated(job.issued, line[-1]):
+            return None
+        return next((each.id for each in reversed(line) if not each.preliminary), None)
 
     def _give_up(self, job: Job, failure: str, attempts: int) -> None:
         with self.service.database.writing() as connection:
@@ -118,13 +148,12 @@ class Runner:
         finally:
             done.set()
 
-    def _read(self, job: Job, basis: Basis) -> Study:
-        with self.service.database.reading() as connection:
-            body = contents.read(connection, job.submission)
-            fetched = contents.read(connection, job.fetched) if job.fetched else None
-        return read_submission(body, job.media_type, basis, fetched)
-
-    def _load_basis(self, digest: str) -> tuple[dict[str, str], Basis]:
+    def _manifest_as_run(self, digest: str) -> dict[str, str]:
+        """The basis that a job was accepted under, with the method version of the code that runs it."""
         with self.service.database.reading() as connection:
             manifest = contents.read_manifest(connection, digest)
-            return manifest, Basis({name: contents.read(connection, part) for name, part in manifest.items()})
+        method = Content.of(METHOD_VERSION.encode())
+        if manifest[METHOD] != method.digest:
+            with self.service.database.writing(Lock.INTAKE) as connection:
+                contents.add(connection, method)
+        return manifest | {METHOD: method.digest}

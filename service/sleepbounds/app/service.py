@@ -13,6 +13,7 @@ from sqlalchemy import URL, exc, make_url
 
 from sleepbounds.analysis import Basis
 from sleepbounds.api import load_basis
+from sleepbounds.app.archive import Archive
 from sleepbounds.app.flood import FloodLimit
 from sleepbounds.app.handoff import Handoff
 from sleepbounds.errors import SettingsError
@@ -70,6 +71,10 @@ class Service:
     @cached_property
     def packed_basis(self) -> PackedBasis:
         return PackedBasis.of(self.basis.parts)
+
+    @cached_property
+    def archive(self) -> Archive:
+        return Archive(self.database)
 
     def close(self) -> None:
         self.endings.close()

@@ -1,6 +1,7 @@
 """Accepting a submission. When `submit` returns, the bytes and their job are on disk."""
 
 import uuid
+from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from sleepbounds.app.visits import Visit, logged
 from sleepbounds.audit import digest_of, is_outdated, succession
 from sleepbounds.audit.access import Interaction
 from sleepbounds.errors import InputError
-from sleepbounds.store import Lock, accesses, contents, jobs, studies
+from sleepbounds.store import Lock, accesses, contents, jobs, studies, withdrawals
 from sleepbounds.store.contents import Content
 from sleepbounds.store.jobs import Job, State
 from sleepbounds.store.studies import LiveStudy
@@ -61,10 +62,14 @@ def submit(service: Service, submission: Submission) -> Job:
         with logged(service, Visit(submission.caller, "submit", Interaction.CREATE)) as own:
             return submit(service, submission._replace(visit=own))
     visit.interaction = Interaction.CREATE
-    study = read_submission(submission.body, submission.media_type, service.basis, submission.fetched)
-    candidate = _prepare(service, submission, study)
+    now = service.now()
+    study = read_submission(
+        submission.body, submission.media_type, service.basis, submission.fetched, now.date()
+    )
+    candidate = _prepare(service, submission, study, now)
     visit.touch(candidate.study.patient)
     with service.database.writing(Lock.INTAKE) as connection:
+        _refuse_withdrawn(service, connection, candidate, submission.fetched)
         job = _admit(service, connection, candidate)
         (entry,) = visit.entries(service.now())
         accesses.add(connection, [entry._replace(what=f"Task/{job.id}")])
@@ -78,7 +83,7 @@ def submit(service: Service, submission: Submission) -> Job:
     return job
 
 
-def _prepare(service: Service, submission: Submission, study: Study) -> _Candidate:
+def _prepare(service: Service, submission: Submission, study: Study, now: datetime) -> _Candidate:
     """The work and the refusals that need no lock."""
     identity = identify(study)
     check(study, submission.options)
@@ -89,12 +94,10 @@ def _prepare(service: Service, submission: Submission, study: Study) -> _Candida
     basis = service.packed_basis.manifest.digest
     accession = (identity.identifier_system, identity.identifier_value)
     live = LiveStudy(uuid.uuid4().hex, study_key(identity, content_digest), identity.patient, *accession)
-    now = service.now()
     job = Job(
         id=uuid.uuid4().hex,
         study_id=live.id,
         revision=1,
-        replaces=None,
         study_digest=content_digest,
         fingerprint=digest_of(f"{content_digest} {basis} {options}".encode()),
         issued=study.issued,
@@ -110,6 +113,25 @@ def _prepare(service: Service, submission: Submission, study: Study) -> _Candida
         due_at=now + RESEND_AFTER,
     )
     return _Candidate(live, job, [body, fetched] if fetched else [body])
+
+
+def _refuse_withdrawn(
+    service: Service, connection: Connection, candidate: _Candidate, fetched: bytes | None
+) -> None:
+    """Another basis, day or set of fetched facts reads the same bytes otherwise, so they are read again."""
+    new = candidate.job
+    for withdrawal in withdrawals.of_patient(connection, candidate.study.patient):
+        for old in jobs.of_study(connection, withdrawal.study_id):
+            digests = {old.study_digest}
+            with suppress(InputError):
+                body, day = contents.read(connection, old.submission), new.received_at.date()
+                digests.add(study_digest(read_submission(body, old.media_type, service.basis, fetched, day)))
+            if new.study_digest in digests:
+                raise ConflictError(
+                    f"this study was withdrawn on {withdrawal.withdrawn_at:%Y-%m-%d}, as entered in error; "
+                    "correct its patient or its content before sending it again",
+                    "Bundle",
+                )
 
 
 def _admit(service: Service, connection: Connection, candidate: _Candidate) -> Job:
@@ -152,12 +174,10 @@ def _place(job: Job, earlier: list[Job]) -> Job:
     if line and is_outdated(job.issued, line[-1]):
         # It will replace nothing, and sending it yet again should not add yet another revision.
         matches = [each for each in standing if each not in line]
-        replaces = None
     else:
         matches = line[-1:]
-        replaces = next((each.id for each in reversed(line) if not each.preliminary), None)
     for match in matches:
         if match.fingerprint == job.fingerprint:
             return match
     last = earlier[-1]
-    return msgspec.structs.replace(job, study_id=last.study_id, revision=last.revision + 1, replaces=replaces)
+    return msgspec.structs.replace(job, study_id=last.study_id, revision=last.revision + 1)

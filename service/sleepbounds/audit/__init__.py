@@ -1,11 +1,24 @@
 """Sealed records: what they hold, how they are chained and signed, and the search rows they imply."""
 
-from sleepbounds.audit.projection import AnalysisRow, FindingRow, project
-from sleepbounds.audit.record import AnalysisEntry, Entry, Record, StudyIdentity, decode_record, digest_of
+from sleepbounds.audit.projection import AnalysisRow, FindingRow, finding_of, project
+from sleepbounds.audit.record import (
+    AnalysisEntry,
+    Entry,
+    Kind,
+    Record,
+    StudyIdentity,
+    WithdrawalEntry,
+    decode_analysis,
+    decode_record,
+    digest_of,
+)
 from sleepbounds.audit.revisions import Revision, current_of, is_outdated, succession
 from sleepbounds.audit.seal import GENESIS, BrokenSealError, Head, Sealed, Signer, key_id_of, seal, unseal
+from sleepbounds.audit.summary import Summary, summary_of
+from sleepbounds.audit.withdrawn import ENTERED_IN_ERROR, as_withdrawn
 
 __all__ = [
+    "ENTERED_IN_ERROR",
     "GENESIS",
     "AnalysisEntry",
     "AnalysisRow",
@@ -13,18 +26,25 @@ __all__ = [
     "Entry",
     "FindingRow",
     "Head",
+    "Kind",
     "Record",
     "Revision",
     "Sealed",
     "Signer",
     "StudyIdentity",
+    "Summary",
+    "WithdrawalEntry",
+    "as_withdrawn",
     "current_of",
+    "decode_analysis",
     "decode_record",
     "digest_of",
+    "finding_of",
     "is_outdated",
     "key_id_of",
     "project",
     "seal",
     "succession",
+    "summary_of",
     "unseal",
 ]

@@ -6,7 +6,7 @@ each be stored once.
 
 import hashlib
 from datetime import datetime
-from typing import Literal, TypeAlias
+from typing import Generic, Literal, TypeAlias, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
@@ -54,22 +54,42 @@ class AnalysisEntry(Struct, frozen=True, kw_only=True, tag="analysis", tag_field
     """The unrounded result."""
 
 
-Entry: TypeAlias = AnalysisEntry
+class WithdrawalEntry(Struct, frozen=True, kw_only=True, tag="withdrawal", tag_field="kind"):
+    """A study was entered in error. No revision of it is sealed after this."""
+
+    id: str
+    study_id: str
+    patient: str
+    caller: str
+    reason: str
+    withdrawn_at: datetime
+    reports: tuple[str, ...]
+    """The id of every revision."""
+
+
+Entry: TypeAlias = AnalysisEntry | WithdrawalEntry
 """The kinds of thing that are sealed, told apart by `kind`."""
 
+Kind = TypeVar("Kind", bound=Entry, covariant=True)
 
-class Record(Struct, frozen=True, kw_only=True):
+
+class Record(Struct, Generic[Kind], frozen=True, kw_only=True):
     format: Literal[1] = 1
     number: int
     previous: str
     """The digest of the record before."""
     key_id: str
     sealed_at: datetime
-    entry: Entry
+    entry: Kind
 
 
-_DECODER = msgspec.json.Decoder(Record)
+_DECODER = msgspec.json.Decoder(Record[Entry])
+_ANALYSIS_DECODER = msgspec.json.Decoder(Record[AnalysisEntry])
 
 
-def decode_record(body: bytes) -> Record:
+def decode_record(body: bytes) -> Record[Entry]:
     return _DECODER.decode(body)
+
+
+def decode_analysis(body: bytes) -> Record[AnalysisEntry]:
+    return _ANALYSIS_DECODER.decode(body)

@@ -9,7 +9,7 @@ from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from sleepbounds.audit.record import Entry, Record, decode_record, digest_of
+from sleepbounds.audit.record import Entry, Kind, Record, decode_record, digest_of
 
 
 class Head(NamedTuple):
@@ -76,7 +76,7 @@ def _signed_text(digest: str) -> bytes:
     return f"sleepbounds record {digest}".encode()
 
 
-def seal(entry: Entry, head: Head, signer: Signer, now: datetime) -> tuple[Record, Sealed]:
+def seal(entry: Kind, head: Head, signer: Signer, now: datetime) -> tuple[Record[Kind], Sealed]:
     """Make the record that follows `head`."""
     record = Record(
         number=head.number + 1, previous=head.digest, key_id=signer.key_id, sealed_at=now, entry=entry
@@ -86,7 +86,7 @@ def seal(entry: Entry, head: Head, signer: Signer, now: datetime) -> tuple[Recor
     return record, Sealed(record.number, body, digest, signer.sign(_signed_text(digest)))
 
 
-def unseal(sealed: Sealed, before: Head, public_keys: Mapping[str, bytes]) -> Record:
+def unseal(sealed: Sealed, before: Head, public_keys: Mapping[str, bytes]) -> Record[Entry]:
     """Open a record, proving that a known key sealed these very bytes right after `before`."""
     if digest_of(sealed.body) != sealed.digest:
         raise BrokenSealError("its bytes do not match its digest")

@@ -28,6 +28,7 @@ COMMANDS = {
     "serve": "Run the service.",
     "worker": "Run a worker of a cluster.",
     "migrate": "Bring the database to the current schema.",
+    "withdraw": "Mark a stored study as entered in error.",
     "token": "Create, list and revoke API tokens.",
     "keys": "Create the key that seals records.",
 }

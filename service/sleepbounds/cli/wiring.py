@@ -1,5 +1,6 @@
 """What the commands that use the database share."""
 
+import getpass
 import logging
 import signal
 import socket
@@ -52,6 +53,14 @@ def running_embedded(service: Service, listener: socket.socket, stopping: thread
 
     with working(Runner(service, load_signer(service.settings)), stopping), serving(service, listener):
         yield
+
+
+def local_caller() -> str:
+    """Who a command acts as. No token's name has a colon, so none can pass for this."""
+    try:
+        return f"cli:{getpass.getuser()}"
+    except (KeyError, OSError):  # a container's user may have no name
+        return "cli:"
 
 
 def listen(host: str, port: int) -> socket.socket:

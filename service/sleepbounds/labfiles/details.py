@@ -81,7 +81,7 @@ def apply_details(draft: Draft, details: Details) -> None:
     if details.patient:
         draft.patient = patient_named(details.patient)
     if details.study_id:
-        draft.identifier = _identifier(details.study_id)
+        draft.identifier = identifier_named(details.study_id)
     if details.birth_date:
         draft.birth = DateRange(details.birth_date, details.birth_date)
     if details.epworth is not None:
@@ -102,11 +102,11 @@ def patient_named(name: str) -> Patient:
     """A bare number is a record number: taken for a FHIR id, it could name someone else."""
     if name.startswith("Patient/"):
         return Patient(name, Link(reference=name))
-    identifier = _identifier(name)
+    identifier = identifier_named(name)
     return Patient(str(identifier), Link(identifier=identifier), (identifier,))
 
 
-def _identifier(text: str) -> Identifier:
+def identifier_named(text: str) -> Identifier:
     system, _, value = text.rpartition("|")
     return Identifier(system, value)
 

@@ -28,7 +28,6 @@ class Job(Struct, frozen=True):
     id: str
     study_id: str
     revision: int
-    replaces: str | None
     study_digest: str
     fingerprint: str
     """A digest of the study, the options and the basis: what a duplicate shares."""
@@ -134,6 +133,14 @@ def finish(connection: Connection, job: Job, now: datetime) -> bool:
     """Mark the job done, if its lease is still held."""
     return _change_held(
         connection, job, state=State.DONE, lease=None, due_at=None, ended_at=now, failure=None
+    )
+
+
+def fail_unfinished(connection: Connection, study_id: str, now: datetime, failure: str) -> None:
+    """End a study's jobs, whoever holds them. The caller holds `Lock.CHAIN`, so none is about to finish."""
+    failed = update(jobs).where(jobs.c.study_id == study_id, _UNFINISHED)
+    connection.execute(
+        failed.values(state=State.FAILED, lease=None, due_at=None, ended_at=now, failure=failure)
     )
 
 

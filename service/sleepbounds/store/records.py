@@ -1,12 +1,23 @@
 """The chain of sealed records, their search rows, and the public keys that check them."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from sqlalchemy import Connection, bindparam, insert, select
 
-from sleepbounds.audit import GENESIS, Entry, Head, Record, Sealed, Signer, decode_record, project, seal
+from sleepbounds.audit import (
+    GENESIS,
+    AnalysisEntry,
+    Head,
+    Kind,
+    Record,
+    Sealed,
+    Signer,
+    decode_analysis,
+    project,
+    seal,
+)
 from sleepbounds.store.contents import deflate
 from sleepbounds.store.schema import analyses, findings, public_keys, records
 
@@ -26,7 +37,7 @@ def head(connection: Connection) -> Head:
     return Head(*row) if row else GENESIS
 
 
-def append(connection: Connection, entry: Entry, signer: Signer, now: datetime) -> Record:
+def append(connection: Connection, entry: Kind, signer: Signer, now: datetime) -> Record[Kind]:
     """Seal an entry as the next record, with its search rows. The caller holds `Lock.CHAIN`."""
     record, sealed = seal(entry, head(connection), signer, now)
     connection.execute(
@@ -38,16 +49,23 @@ def append(connection: Connection, entry: Entry, signer: Signer, now: datetime) 
             "deflated": deflate(sealed.body),
         },
     )
-    analysis, found = project(record)
-    connection.execute(_ADD_ANALYSIS, analysis._asdict())
-    if found:
-        connection.execute(_ADD_FINDINGS, [finding._asdict() for finding in found])
+    if isinstance(entry, AnalysisEntry):
+        analysis, found = project(record.number, entry)
+        connection.execute(_ADD_ANALYSIS, analysis._asdict())
+        if found:
+            connection.execute(_ADD_FINDINGS, [finding._asdict() for finding in found])
     return record
 
 
-def of_analysis(connection: Connection, analysis_id: str) -> Record | None:
+def of_analysis(connection: Connection, analysis_id: str) -> Record[AnalysisEntry] | None:
     deflated = connection.scalar(_BY_ANALYSIS, {"id": analysis_id})
-    return None if deflated is None else decode_record(zlib.decompress(deflated))
+    return None if deflated is None else decode_analysis(zlib.decompress(deflated))
+
+
+def analyses_among(connection: Connection, numbers: Sequence[int]) -> Iterator[Record[AnalysisEntry]]:
+    """In order. Each is inflated only as it is asked for."""
+    chosen = select(records.c.deflated).where(records.c.number.in_(numbers)).order_by(records.c.number)
+    return (decode_analysis(zlib.decompress(each)) for each in connection.scalars(chosen).all())
 
 
 def chain(connection: Connection) -> Iterator[Sealed]:

@@ -162,7 +162,6 @@ jobs = Table(
     Column("id", Text, primary_key=True),
     Column("study_id", Text, ForeignKey("studies.id"), nullable=False),
     Column("revision", Integer, nullable=False),
-    Column("replaces", Text),
     Column("study_digest", Text, nullable=False),
     Column("fingerprint", Text, nullable=False),
     Column("issued", Instant),

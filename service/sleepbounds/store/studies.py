@@ -43,10 +43,6 @@ def retire(connection: Connection, study_id: str, now: datetime) -> None:
     connection.execute(_CHANGE, {"study_id": study_id, "retired_at": now})
 
 
-def current_record(connection: Connection, study_id: str) -> int | None:
-    return connection.scalar(select(studies.c.current_record).where(studies.c.id == study_id))
-
-
 def withdraw(connection: Connection, study_id: str, now: datetime) -> tuple[str, int | None]:
     """Retire the study and take it out of searches. Gives its patient, and the record that was current.
 
@@ -68,8 +64,8 @@ def key_of(connection: Connection, study_id: str) -> str:
 
 def identifier_systems(connection: Connection, patient: str, value: str) -> set[str]:
     """The systems in which this patient has a study with this identifier."""
-    named = (analyses.c.patient == patient) & (analyses.c.identifier_value == value)
-    return set(connection.scalars(select(analyses.c.identifier_system).where(named)))
+    named = (studies.c.patient == patient) & (studies.c.identifier_value == value)
+    return set(connection.scalars(select(studies.c.identifier_system).where(named)))
 
 
 def move_current(connection: Connection, study_id: str) -> int:

@@ -9,7 +9,7 @@ from flask import Flask, Response, g, request
 
 from sleepbounds.app import Service
 from sleepbounds.study.limits import MAX_BYTES
-from sleepbounds.web import analyze, errors, gate, health, pages, reports, resources
+from sleepbounds.web import analyze, errors, gate, health, pages, reports, resources, withdraw
 
 log = structlog.get_logger()
 
@@ -25,7 +25,7 @@ def create_app(service: Service) -> Flask:
     app.before_request(gate.admit)
     app.after_request(_end)
     app.register_error_handler(Exception, errors.answer)
-    for module in (health, analyze, resources, reports, pages):
+    for module in (health, analyze, withdraw, resources, reports, pages):
         app.register_blueprint(module.routes)
     return app
 

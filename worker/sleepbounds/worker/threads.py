@@ -12,7 +12,7 @@ from celery.worker import state
 from celery.worker.consumer import Consumer
 from kombu import Connection
 
-from sleepbounds.app import SWEEP_EVERY_S, Runner, Service, sweep
+from sleepbounds.app import SWEEP_EVERY_S, Runner, sweep
 from sleepbounds.store import UnavailableError
 from sleepbounds.worker.tasks import register_tasks
 
@@ -49,7 +49,7 @@ def working(runner: Runner, stopping: threading.Event) -> Iterator[None]:
             stopping.set()
 
     consumer = threading.Thread(target=consume, name="celery", daemon=True)
-    sweeper = threading.Thread(target=_keep_sweeping, args=(runner.service, stopping), daemon=True)
+    sweeper = threading.Thread(target=_keep_sweeping, args=(runner, stopping), daemon=True)
     consumer.start()
     sweeper.start()
     try:
@@ -67,10 +67,11 @@ def working(runner: Runner, stopping: threading.Event) -> Iterator[None]:
         state.should_stop = None
 
 
-def _keep_sweeping(service: Service, stopping: threading.Event) -> None:
+def _keep_sweeping(runner: Runner, stopping: threading.Event) -> None:
     while not stopping.is_set():
         try:
-            sweep(service)
+            sweep(runner.service)
+            runner.seal_withdrawals()
         except UnavailableError as error:
             log.warning("database unavailable", reason=str(error))
         except Exception:

@@ -126,7 +126,6 @@ def _create_jobs() -> None:
         sa.Column("id", sa.Text, primary_key=True),
         sa.Column("study_id", sa.Text, sa.ForeignKey("studies.id"), nullable=False),
         sa.Column("revision", sa.Integer, nullable=False),
-        sa.Column("replaces", sa.Text),
         sa.Column("study_digest", sa.Text, nullable=False),
         sa.Column("fingerprint", sa.Text, nullable=False),
         sa.Column("issued", INSTANT),

@@ -1,0 +1,49 @@
+"""Withdrawals. One takes effect when its row is written, and a worker seals it afterwards."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import Connection, bindparam, insert, select, update
+
+from sleepbounds.store.schema import withdrawals
+
+
+class Withdrawal(NamedTuple):
+    id: str
+    study_id: str
+    patient: str
+    caller: str
+    reason: str
+    withdrawn_at: datetime
+    last_record: int | None
+    """The revision that was current, if any had been sealed."""
+    record_number: int | None = None
+    """Its own place in the chain, once it is sealed."""
+
+
+ALL = select(*withdrawals.c[Withdrawal._fields])
+_OF_STUDY = ALL.where(withdrawals.c.study_id == bindparam("study_id"))
+_OF_PATIENT = ALL.where(withdrawals.c.patient == bindparam("patient")).order_by(withdrawals.c.withdrawn_at)
+_UNSEALED = ALL.where(withdrawals.c.record_number.is_(None)).order_by(withdrawals.c.withdrawn_at)
+
+
+def add(connection: Connection, withdrawal: Withdrawal) -> None:
+    connection.execute(insert(withdrawals), withdrawal._asdict())
+
+
+def of_study(connection: Connection, study_id: str) -> Withdrawal | None:
+    row = connection.execute(_OF_STUDY, {"study_id": study_id}).first()
+    return Withdrawal(*row) if row else None
+
+
+def of_patient(connection: Connection, patient: str) -> list[Withdrawal]:
+    return [Withdrawal(*row) for row in connection.execute(_OF_PATIENT, {"patient": patient})]
+
+
+def unsealed(connection: Connection) -> list[Withdrawal]:
+    return [Withdrawal(*row) for row in connection.execute(_UNSEALED)]
+
+
+def mark_sealed(connection: Connection, withdrawal_id: str, record_number: int) -> None:
+    sealed = update(withdrawals).where(withdrawals.c.id == withdrawal_id).values(record_number=record_number)
+    connection.execute(sealed)
