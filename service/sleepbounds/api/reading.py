@@ -30,6 +30,7 @@ NO_DETAILS = Details()
 
 _JSON_LINES = (".jsonl", ".ndjson")
 _HL7_START = re.compile(rb"[\xef\xbb\xbf\s]{0,999}(MSH|FHS|BHS)[^\w\s]{5}")
+_BUNDLE_MARK = '"resourceType"'
 _BEFORE_JSON = b"\xef\xbb\xbf\xff\xfe\x00 \t\r\n"
 
 
@@ -109,18 +110,34 @@ def naming(place: str) -> Iterator[None]:
         raise type(error)(error.cause, f"{place}, {error.place}" if error.place else place) from None
 
 
+def media_type_of(source: Source) -> str | None:
+    """Under which the service would take these very bytes. None for a night or a lab's file."""
+    if _is_hl7(source):
+        return HL7_V2
+    return FHIR_JSON if _is_json(source) and _BUNDLE_MARK in json_text(source.data) else None
+
+
+def _is_hl7(source: Source) -> bool:
+    return source.path.suffix.lower() == ".hl7" or bool(_HL7_START.match(source.data))
+
+
+def _is_json(source: Source) -> bool:
+    named = source.path.suffix.lower() in (".json", *_JSON_LINES)
+    return named or source.data.lstrip(_BEFORE_JSON).startswith(b"{")
+
+
 def _draft(source: Source, details: Details, basis: Basis, sibling: Sibling) -> Draft:
     path, data = source.path, source.data
     if source.mapped:
         return draft_lab_file(source.mapped, path.name, details, labels(basis), sibling)
     if not data.strip():
         raise MalformedError("the file is empty")
-    if path.suffix.lower() == ".hl7" or _HL7_START.match(data):
+    if _is_hl7(source):
         return hl7_v2.draft_file(data, details, basis)
-    if path.suffix.lower() not in (".json", *_JSON_LINES) and not data.lstrip(_BEFORE_JSON).startswith(b"{"):
+    if not _is_json(source):
         return draft_lab_file(data, path.name, details, labels(basis), sibling)
     text = json_text(data)
-    if '"resourceType"' in text:
+    if _BUNDLE_MARK in text:
         draft = draft_bundle(text, code_map(basis))
         draft.recordings = draft.recordings or [RecordingDraft(place=-1)]
         # A Bundle has its own times.
