@@ -1,10 +1,15 @@
 """One analysis of each kind that a report has to show."""
 
+import html
+import re
+import shutil
+import subprocess
 from functools import cache
 
 from sleepbounds import api
 from sleepbounds.api.synthetic import synthetic_study
 from tests.support import bundles as b
+from tests.support.needs import require
 
 MARKUP = "<img src=x onerror=alert(1)></style></svg>"
 
@@ -49,6 +54,19 @@ CASES = {
     ),
     "preliminary": lambda: b.analysis_of(b.night(30, 1.5, status="preliminary")),
 }
+
+
+def words(page):
+    """What a reader sees of a page, on one line."""
+    body = re.sub(r"</?(strong|span|small)\b[^>]*>", "", page.partition("<body>")[2])
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", body)).split())
+
+
+def pdf_pages(pdf):
+    """The text of each page."""
+    command = [require(shutil.which("pdftotext"), "pdftotext"), "-", "-"]
+    text = subprocess.run(command, input=pdf, capture_output=True, check=True).stdout.decode()
+    return [" ".join(page.split()) for page in text.split("\f")[:-1]]
 
 
 @cache

@@ -9,7 +9,7 @@ from markupsafe import Markup
 from sleepbounds.report import svg
 from sleepbounds.stats import MS_PER_HOUR
 from sleepbounds.study import EventKind, Family, Position, Recording, Scoring, Stage, Timeline
-from sleepbounds.study.vocabulary import HYPOPNEAS, KINDS_OF, MARKS
+from sleepbounds.study.vocabulary import KINDS_OF, MARKS
 
 _LEFT, _RIGHT = 100, svg.FULL_WIDTH - 14
 _STEP = 11
@@ -27,7 +27,8 @@ _LANES = {
     "Central apnea": (EventKind.CENTRAL_APNEA,),
     "Mixed apnea": (EventKind.MIXED_APNEA,),
     "Apnea": (EventKind.APNEA,),
-    "Hypopnea": HYPOPNEAS,
+    "Hypopnea": (EventKind.HYPOPNEA, EventKind.OBSTRUCTIVE_HYPOPNEA),
+    "Central hypopnea": (EventKind.CENTRAL_HYPOPNEA,),
     "RERA": KINDS_OF[Family.RERAS],
     "Desaturation": KINDS_OF[Family.DESATURATIONS],
     "Arousal": KINDS_OF[Family.AROUSALS],

@@ -36,7 +36,7 @@ def pictures_of(result: Result, study: Study | None) -> Pictures:
     if study is None:
         return Pictures(bars, None, [], True)
     parts = consensus_parts(study)
-    distribution = rate and _distribution(result, rate, parts.main)
+    distribution = _distribution(result, rate, parts.main) if rate else None
     if rate and not distribution:
         return Pictures(bars, None, [], True)
     nights = {id(part.recording): part for part in (*parts.main, *parts.treated)}

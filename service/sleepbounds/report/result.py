@@ -16,11 +16,18 @@ from sleepbounds.analysis.values import CentralShare, Response, Staging
 from sleepbounds.indices import Ledger
 from sleepbounds.rules import Policy, Verdict
 from sleepbounds.rules.decision import Finding
+from sleepbounds.rules.truth import Status
 from sleepbounds.stats import Interval, Method, Sides
 from sleepbounds.study import Index, StudyType
 from sleepbounds.study.vocabulary import ADULT_THRESHOLDS, CHILD_THRESHOLDS
 
 Bounds = tuple[float, float | None]
+
+_GROUNDS = {
+    Verdict.ELIGIBLE: Status.MET,
+    Verdict.NOT_ELIGIBLE: Status.NOT_MET,
+    Verdict.NEEDS_INFORMATION: Status.UNKNOWN,
+}
 
 
 def as_interval(bounds: Bounds) -> Interval:
@@ -82,6 +89,16 @@ class Ruling(Verdicts, frozen=True):
     missing: tuple[str, ...]
     settling: tuple[Near, ...]
     notes: tuple[str, ...]
+
+    @property
+    def judged(self) -> list[Finding]:
+        """The criteria that the formula numbers."""
+        return [each for each in self.criteria if each.status is not Status.NOT_DOCUMENTED]
+
+    @property
+    def grounds(self) -> list[Finding]:
+        """The criteria that point the way of the verdict."""
+        return [each for each in self.judged if each.status is _GROUNDS.get(self.verdict)] or self.judged
 
 
 class Portion(Struct, frozen=True):

@@ -7,7 +7,7 @@ Content-Security-Policy and in the PDF. Marks differ in lightness or shape, neve
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from markupsafe import Markup, escape
 
@@ -22,7 +22,8 @@ _NOT_IN_XML = re.compile(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 Point = tuple[float, float]
 
 
-class Scale(NamedTuple):
+@dataclass(frozen=True)
+class Scale:
     """From values to a position. What lies beyond an end is put on it."""
 
     low: float
@@ -114,7 +115,7 @@ def area(points: Iterable[Point], fill: str) -> Markup:
 
 def dot(x: float, y: float) -> Markup:
     """The mark of a measured value, in every figure."""
-    return element("circle", cx=x, cy=y, r=4, fill=PAPER, stroke=INK, stroke_width=1.8)
+    return element("circle", cx=x, cy=y, r=3.3, fill=PAPER, stroke=INK, stroke_width=1.4)
 
 
 def x_axis(place: Callable[[float], float], y: float, labels: dict[float, str]) -> Iterator[Markup]:

@@ -11,7 +11,7 @@ from sleepbounds.auth import Scope
 from sleepbounds.report.document import CONTENT_POLICY, Filing, PdfUnavailableError, report_html, report_pdf
 from sleepbounds.study import Study
 from sleepbounds.web.context import current_service
-from sleepbounds.web.gate import needs
+from sleepbounds.web.gate import needs, touched_job
 
 HTML, PDF = "text/html", "application/pdf"
 _FORMATS = {"html": HTML, HTML: HTML, "pdf": PDF, PDF: PDF}
@@ -33,6 +33,7 @@ def find_report(report_id: str) -> StoredReport:
     found = stored_report(current_service(), report_id)
     if found is None:
         raise NotFound("no DiagnosticReport has this id")
+    touched_job(report_id, f"DiagnosticReport/{report_id}")
     return found
 
 

@@ -9,6 +9,7 @@ from flask import Response, request
 
 from sleepbounds import api
 from sleepbounds.analysis.plain import index_json, plain_data
+from sleepbounds.errors import InputError
 from sleepbounds.report.bars import Bar, bars_figure
 from sleepbounds.report.distribution import distribution_figure, nearest_threshold
 from sleepbounds.report.planning import Planner
@@ -44,9 +45,12 @@ def calculator() -> Response:
     hours = form.get("hours", _hours, "Enter the sleep time.")
     confidence = form.get("confidence", one_of(CONFIDENCES)) or 0.95
     child = form.get("patient", one_of({"adult": False, "child": True})) or False
-    if events is None or hours is None or form.problems:
-        return page("calculator", form.status, form=form)
-    return page("calculator", form=form, found=_calculate(events, hours, confidence, child))
+    if events is not None and hours is not None and not form.problems:
+        try:
+            return page("calculator", form=form, found=_calculate(events, hours, confidence, child))
+        except InputError as error:
+            form.refuse("events", error.cause)
+    return page("calculator", form.status, form=form)
 
 
 def _hours(text: str) -> float:

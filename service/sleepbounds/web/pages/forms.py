@@ -27,7 +27,7 @@ class Form:
             if text:
                 return parse(text)
         except ValueError as error:
-            self.problems[name] = str(error)[:1].upper() + str(error)[1:]
+            self.refuse(name, str(error))
         else:
             self.problems |= {name: if_empty} if if_empty else {}
         return None
@@ -37,8 +37,11 @@ class Form:
         try:
             return frozenset(map(parse, self.values.getlist(name)))
         except ValueError as error:
-            self.problems[name] = str(error)
+            self.refuse(name, str(error))
             return frozenset()
+
+    def refuse(self, name: str, cause: str) -> None:
+        self.problems[name] = cause[:1].upper() + cause[1:]
 
     @property
     def status(self) -> int:

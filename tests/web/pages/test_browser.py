@@ -1,0 +1,81 @@
+"""The pages as a person uses them: a real browser, against `sleepbounds serve`."""
+
+import uuid
+
+import pytest
+from playwright.sync_api import expect
+
+from sleepbounds.app import create_token
+from sleepbounds.auth import Scope
+from tests.support import bundles, lab_files
+from tests.support.browser import chromium
+from tests.support.report_cases import MARKUP, pdf_pages
+from tests.support.service import report_of
+
+PHONE = {"width": 360, "height": 740}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def page(browser, live):
+    """Fails the test if a page breaks its own policy or asks anything of another site."""
+    faults = []
+    with browser.new_context(base_url=live.url, viewport=PHONE) as context:
+        page = context.new_page()
+        page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
+        page.on("request", lambda asked: asked.url.startswith(live.url) or faults.append(asked.url))
+        yield page
+    assert faults == []
+
+
+def sign_in(page, live, path):
+    page.goto(path)
+    page.get_by_label("Token").fill(create_token(live.service, uuid.uuid4().hex, Scope))
+    page.get_by_role("button", name="Sign in").click()
+    page.wait_for_url(f"**{path}")
+
+
+def fits_the_phone(page):
+    return page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+
+
+def test_the_calculator_works_by_keyboard_on_a_phone(page):
+    page.goto("/")
+    page.get_by_label("Events").focus()
+    page.keyboard.type("81")
+    page.keyboard.press("Tab")
+    page.keyboard.type("5.78\n")
+    expect(page.get_by_role("region", name="Answer")).to_contain_text("10.3 to 20.2")
+    expect(page.get_by_role("img", name="Regions of uncertainty")).to_be_visible()
+    assert fits_the_phone(page)
+
+
+def test_an_uploaded_file_gives_its_report_and_markup_in_it_stays_text(page, live, tmp_path):
+    (tmp_path / "night.csv").write_text(lab_files.plain() + f"0,4000,{MARKUP}\n")
+    sign_in(page, live, "/app/upload")
+    assert page.evaluate("document.cookie") == ""
+    page.get_by_label("Drop the file here").set_input_files(tmp_path / "night.csv")
+    page.get_by_label("Patient").fill(MARKUP)
+    page.get_by_role("button", name="Show the report").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text(MARKUP)
+    expect(page.get_by_role("region", name="Answer")).to_contain_text("4 events in 1.0 h")
+    expect(page.get_by_text("Skipped")).to_contain_text(MARKUP)
+    expect(page.locator("img")).to_have_count(0)
+    expect(page.locator(".answer")).to_have_css("border-left-style", "solid")
+    assert fits_the_phone(page)
+
+
+def test_a_stored_analysis_is_opened_and_downloaded(page, live):
+    id = uuid.uuid4().hex
+    person = bundles.person(id=id, name=[{"family": MARKUP}])
+    report = report_of(live.post(bundles.night(60, 6, person, patient=f"Patient/{id}", identifier=id)).json())
+    sign_in(page, live, f"/app/analyses/{report['id']}")
+    expect(page.get_by_role("heading", level=1)).to_have_text(MARKUP)
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download as PDF").click()
+    assert "AHI 10.0/h" in pdf_pages(download.value.path().read_bytes())[0]
