@@ -2,6 +2,8 @@
 
 Each part of the program declares its own settings as a Struct beside the code that uses them: the
 field `data_dir` is the variable `SLEEPBOUNDS_DATA_DIR`. An empty variable counts as unset.
+`SLEEPBOUNDS_DATABASE_URL_FILE` names a file that holds the value, and so for every setting, which
+keeps secrets out of the environment.
 """
 
 import os
@@ -25,12 +27,28 @@ def variable(field: str) -> str:
 
 def load(section: type[Section], environ: Mapping[str, str] = os.environ) -> Section:
     """Read and check one section. The error names the variable, and never shows a secret."""
-    given = {field: text for field in section.__struct_fields__ if (text := environ.get(variable(field)))}
+    given = {field: text for field in section.__struct_fields__ if (text := _text(field, environ))}
     try:
         return msgspec.convert(given, section, strict=False, dec_hook=lambda kind, text: kind(text))
     except msgspec.ValidationError as error:
         found = re.fullmatch(r"(.*) - at `\$\.(\w+)`", str(error))
         raise SettingsError(*((found[1], variable(found[2])) if found else (str(error),))) from None
+
+
+def _text(field: str, environ: Mapping[str, str]) -> str | None:
+    in_file = f"{field}_file"
+    text, path = environ.get(variable(field)), environ.get(variable(in_file))
+    if not path:
+        return text
+    if text:
+        raise SettingsError(f"set either this or {variable(in_file)}", variable(field))
+    try:
+        text = read_file(Path(path), in_file).decode("utf-8-sig").strip()
+    except UnicodeDecodeError:
+        raise SettingsError(f"{path} is not UTF-8 text", variable(in_file)) from None
+    if not text:  # taken as unset, it would send studies to the default database
+        raise SettingsError(f"{path} is empty", variable(in_file))
+    return text
 
 
 def read_file(path: Path, field: str) -> bytes:

@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from sleepbounds.analysis import METHOD_VERSION, Basis
 from sleepbounds.api import example_bundle
-from sleepbounds.app import Runner, Service, find_job, readiness, result_of, running, sweep
+from sleepbounds.app import Runner, Service, find_job, result_of, running, sweep
 from sleepbounds.audit import Signer, digest_of, project
 from sleepbounds.store import UnavailableError, contents
 from sleepbounds.store.jobs import State
@@ -166,15 +166,3 @@ def test_a_full_disk_uses_up_none_of_a_jobs_attempts(service, runner, monkeypatc
             sweep(service)
     runner.run(job.id)
     assert len(unsealed_chain(service)) == 1
-
-
-def test_the_service_is_not_ready_while_jobs_wait_and_none_ends(service, runner):
-    job = send(service, counted_study())
-    assert readiness(service)[0]
-    service.now.advance(61)
-    assert readiness(service) == (
-        False,
-        {"database": "ok", "backlog": "ok", "workers": "stalled", "broker": "ok"},
-    )
-    runner.run(job.id)
-    assert readiness(service)[0]

@@ -77,6 +77,7 @@ def row_counts(service):
         return {
             name: connection.scalar(select(func.count()).select_from(table))
             for name, table in metadata.tables.items()
+            if name != "workers"  # they come and go by themselves
         }
 
 

@@ -45,7 +45,7 @@ def test_only_the_probes_and_the_metadata_are_open(client):
             if client.open(path, method=method).status_code != 401:
                 open_routes.add(rule.rule)
     open_pages = {"/", "/pages.css", "/app/sign-in", "/app/sign-out"}
-    assert open_routes == {"/healthz", "/readyz", "/fhir/metadata", *open_pages}
+    assert open_routes == {"/healthz", "/readyz", "/metrics", "/fhir/metadata", *open_pages}
 
 
 def test_a_route_that_declares_no_scope_is_closed_to_every_token(service, client):

@@ -5,12 +5,13 @@ from alembic.config import Config
 from alembic.util import CommandError
 
 from sleepbounds.errors import SettingsError
+from sleepbounds.migrations.grants import grant
 from sleepbounds.store import Database, Lock
 
 __all__ = ["upgrade"]
 
 
-def upgrade(database: Database) -> None:
+def upgrade(database: Database, service_role: str | None = None) -> None:
     """Bring the database to the current schema, wholly or not at all. Several processes may try at once."""
     config = Config()
     config.set_main_option("script_location", "sleepbounds.migrations:.")
@@ -20,3 +21,5 @@ def upgrade(database: Database) -> None:
             command.upgrade(config, "head")
         except CommandError as error:
             raise SettingsError(f"the database comes from a later release of sleepbounds ({error})") from None
+        if service_role:
+            grant(connection, service_role)

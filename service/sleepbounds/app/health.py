@@ -1,7 +1,14 @@
-"""Whether a study sent now would be stored and analysed."""
+"""Whether a study sent now would be stored, and whether it would be analysed.
+
+Only the first decides if an instance should get requests. Without a broker or a worker a study is
+still kept, and results can still be read: taking the instances out of service then would turn a
+delay into an outage.
+"""
 
 from datetime import timedelta
+from enum import StrEnum
 
+from sleepbounds.app.presence import living_workers
 from sleepbounds.app.service import Service
 from sleepbounds.store import SCHEMA_REVISION, UnavailableError, jobs, records
 
@@ -9,27 +16,37 @@ OK = "ok"
 STALLED_AFTER = timedelta(seconds=60)
 
 
-def readiness(service: Service) -> tuple[bool, dict[str, str]]:
-    """Whether all is well, and the state of each part."""
+class Readiness(StrEnum):
+    READY = OK
+    DEGRADED = "degraded"
+    NOT_READY = "not ready"
+
+
+def readiness(service: Service) -> tuple[Readiness, dict[str, str]]:
+    """The verdict, and the state of each part."""
     try:
         parts = _stored_state(service)
     except UnavailableError:
         parts = {"database": "unavailable"}
     parts["broker"] = "unavailable" if service.queue.depth() is None else OK
-    return all(state == OK for state in parts.values()), parts
+    if parts["database"] != OK:
+        return Readiness.NOT_READY, parts
+    return Readiness.READY if set(parts.values()) == {OK} else Readiness.DEGRADED, parts
 
 
 def _stored_state(service: Service) -> dict[str, str]:
-    if service.database.schema_revision() != SCHEMA_REVISION:
+    database = service.database
+    if database.schema_revision() != SCHEMA_REVISION:
         return {"database": "needs migration"}
-    with service.database.reading() as connection:
+    with database.reading() as connection:
         backlog = jobs.backlog(connection)
         last_result_at = records.last_recorded_at(connection)
     idle_since = backlog.oldest_received_at
     if idle_since and last_result_at:
         idle_since = max(idle_since, last_result_at)
+    is_stalled = idle_since and service.now() - idle_since > STALLED_AFTER
     return {
-        "database": OK,
+        "database": "disk full" if database.is_full() else "read-only" if database.is_read_only() else OK,
         "backlog": "full" if backlog.size >= service.settings.max_backlog else OK,
-        "workers": "stalled" if idle_since and service.now() - idle_since > STALLED_AFTER else OK,
+        "workers": "none" if not living_workers(service) else "stalled" if is_stalled else OK,
     }

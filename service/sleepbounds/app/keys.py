@@ -14,18 +14,22 @@ FIELD = "signing_key_file"
 
 
 def create_key(path: Path) -> Signer:
-    """Write a new key that only its owner can read. It appears whole, and never replaces another."""
     signer = Signer.generate()
+    save_key(path, signer.to_pem())
+    return signer
+
+
+def save_key(path: Path, pem: bytes) -> None:
+    """Write a key that only its owner can read. It appears whole, and never replaces another."""
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
-            draft.write(signer.to_pem())
+            draft.write(pem)
             draft.flush()
             os.fsync(draft.fileno())
             os.link(draft.name, path)
     except OSError as error:
         raise SettingsError(f"cannot create the key: {error.strerror}", str(path)) from None
-    return signer
 
 
 def load_signer(settings: ServiceSettings) -> Signer:

@@ -1,15 +1,22 @@
 """One JSON object a line, on standard error.
 
 An exception's text may quote what was submitted, so only its class and its place are ever written.
+The same goes for whatever a library puts into its messages.
 """
 
 import logging
+import re
 import sys
+import threading
 import traceback
+from contextlib import suppress
 from pathlib import Path
 
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
+
+_HARMLESS = re.compile(r"\d{1,7}|SIG[A-Z]+")
+"""A process id, an exit status or a signal."""
 
 
 def describe(error: BaseException) -> str:
@@ -18,10 +25,11 @@ def describe(error: BaseException) -> str:
 
 
 def _frames(error: BaseException) -> list[str]:
-    return [
-        f"{'/'.join(Path(frame.filename).parts[-2:])}:{frame.lineno}"
-        for frame in traceback.extract_tb(error.__traceback__)
-    ]
+    return [_place(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+
+
+def _place(path: str, line: int | None) -> str:
+    return f"{'/'.join(Path(path).parts[-2:])}:{line}"
 
 
 def _without_exception_text(_logger: WrappedLogger, _level: str, event: EventDict) -> EventDict:
@@ -32,13 +40,33 @@ def _without_exception_text(_logger: WrappedLogger, _level: str, event: EventDic
     return event
 
 
-def _without_arguments(record: logging.LogRecord) -> bool:
-    """Libraries log request lines and exceptions' texts. Their bare message says enough."""
-    if record.exc_info:
-        record.args = ()
-    if str(record.msg).startswith("Invalid request from"):  # gunicorn quotes the request itself
+def _without_values(record: logging.LogRecord) -> bool:
+    """Libraries log request lines, messages and exceptions' texts. Their bare wording says enough."""
+    is_gunicorn = record.name.startswith("gunicorn")
+    if record.exc_info:  # waitress and Flask put the path into the wording itself
+        record.msg = f"error logged at {_place(record.pathname, record.lineno)}"
+    elif record.name == "py.warnings":
+        record.msg = record.getMessage().partition(": ")[0] + " gave a warning"
+    elif is_gunicorn and str(record.msg).startswith("Invalid request from"):
         record.msg = "invalid HTTP request"
+    elif is_gunicorn and all(_HARMLESS.fullmatch(str(value)) for value in record.args or ()):
+        return True
+    record.args = ()
     return True
+
+
+class _Stderr:
+    """A log on a full disk must not fail the work that it tells of."""
+
+    def write(self, text: str) -> None:
+        with suppress(OSError):
+            sys.stderr.write(text)
+            sys.stderr.flush()
+
+    def line(self, text: str) -> None:
+        self.write(text + "\n")
+
+    debug = info = warning = error = critical = exception = line
 
 
 def configure_logs(level: int) -> None:
@@ -52,10 +80,10 @@ def configure_logs(level: int) -> None:
     structlog.configure(
         processors=[*shared, render],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=lambda *_: structlog.WriteLogger(sys.stderr),
+        logger_factory=lambda *_: _Stderr(),
     )
-    libraries = logging.StreamHandler(sys.stderr)
-    libraries.addFilter(_without_arguments)
+    libraries = logging.StreamHandler(_Stderr())
+    libraries.addFilter(_without_values)
     libraries.setFormatter(
         structlog.stdlib.ProcessorFormatter(
             processor=render, foreign_pre_chain=[*shared, structlog.stdlib.add_logger_name]
@@ -63,3 +91,14 @@ def configure_logs(level: int) -> None:
     )
     logging.basicConfig(handlers=[libraries], level=max(level, logging.WARNING), force=True)
     logging.captureWarnings(True)
+
+
+def log_crashes() -> None:
+    """Python would print an uncaught exception's text, and those of its causes."""
+
+    def crashed(error: BaseException | None) -> None:
+        structlog.get_logger().critical("crashed", exc_info=error)
+
+    sys.excepthook = lambda _kind, error, _traceback: crashed(error)
+    threading.excepthook = lambda details: crashed(details.exc_value)
+    sys.unraisablehook = lambda details: crashed(details.exc_value)

@@ -1,6 +1,11 @@
 """`sleepbounds serve`."""
 
 import logging
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import click
 import structlog
@@ -22,13 +27,28 @@ def serve(host: str, port: int) -> None:
         # Reading the basis here makes a bad rule or code map stop the start, and not the first post.
         details = {"url": url_of(listener), "basis": service.basis.digest}
         if service.settings.is_cluster:
-            from sleepbounds.web.cluster import serve_forever  # gunicorn exists on Unix only
+            with _sharing_counters():
+                from sleepbounds.web.cluster import serve_forever  # gunicorn exists on Unix only
 
-            log.info("serving", setup="cluster", **details)
-            serve_forever(service, listener)
+                log.info("serving", setup="cluster", **details)
+                serve_forever(service, listener)
         else:
             stopping = stop_signal()
             with running_embedded(service, listener, stopping):
                 log.info("serving", setup="embedded", **details)
                 stopping.wait()
                 log.info("stopping")
+
+
+@contextmanager
+def _sharing_counters() -> Iterator[None]:
+    """Give gunicorn's processes a folder for their counts, before the Prometheus client is imported."""
+    # In memory where possible: the files are mapped, and a mapped file on a full disk kills its writer.
+    parent = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+    folder = os.environ["PROMETHEUS_MULTIPROC_DIR"] = tempfile.mkdtemp(prefix="sleepbounds-", dir=parent)
+    master = os.getpid()
+    try:
+        yield
+    finally:
+        if os.getpid() == master:  # each forked process leaves through here too
+            shutil.rmtree(folder, ignore_errors=True)

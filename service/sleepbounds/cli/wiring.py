@@ -11,20 +11,26 @@ from contextlib import closing, contextmanager
 import click
 
 from sleepbounds.app import Runner, Service, ServiceSettings, configure_logs, load_signer
+from sleepbounds.app.logs import log_crashes
 from sleepbounds.errors import InputError, SettingsError
 from sleepbounds.settings import load, variable
 from sleepbounds.store import SCHEMA_REVISION, UnavailableError
+from sleepbounds.store.dumps import DumpError
 
 
 @contextmanager
 def connected(settings: ServiceSettings | None = None, log_level: int = logging.WARNING) -> Iterator[Service]:
     """The service, whatever the state of its schema."""
     configure_logs(log_level)
+    if log_level <= logging.INFO:  # a server, whose output is collected
+        log_crashes()
     try:
         with closing(Service.open(settings or load(ServiceSettings))) as service:
             yield service
     except UnavailableError as error:
         raise click.ClickException(f"the database is unavailable: {error}") from None
+    except DumpError as error:
+        raise click.ClickException(f"cannot copy the database: {error}") from None
 
 
 @contextmanager

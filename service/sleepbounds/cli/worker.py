@@ -1,11 +1,13 @@
 """`sleepbounds worker`."""
 
 import logging
+import socket
 
 import click
 import structlog
 
 from sleepbounds.app import Runner, load_signer
+from sleepbounds.app.presence import living_workers
 from sleepbounds.cli.wiring import opened, stop_signal
 from sleepbounds.worker import working
 
@@ -13,11 +15,17 @@ log = structlog.get_logger()
 
 
 @click.command()
-def worker() -> None:
+@click.option("--check", is_flag=True, help="Start none; exit with 0 if a worker on this host is alive.")
+def worker(check: bool) -> None:
     """Run a Celery worker, with the sweeper.
 
     One worker keeps one core busy; start as many as you have cores for. Each needs the signing key.
     """
+    if check:
+        with opened() as service:
+            if socket.gethostname() not in living_workers(service):
+                raise click.ClickException("no worker on this host is alive")
+        return
     with opened(log_level=logging.INFO) as service:
         signer = load_signer(service.settings)
         stopping = stop_signal()

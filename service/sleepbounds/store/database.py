@@ -1,16 +1,23 @@
 """Connections and transactions, alike on SQLite and PostgreSQL."""
 
+import mmap
+import shutil
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from enum import IntEnum
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Connection, create_engine, event, exc, inspect, text
 
 WAIT_S = 10
+RESERVE_BYTES = 16 * 2**20
+"""With less room than this, a large study would not fit."""
+FULL_FOR_S = 15
+"""How long a write that found no room counts. Small writes go on succeeding on a full disk."""
 
 SQLITE_SESSION = ("PRAGMA synchronous = FULL", "PRAGMA foreign_keys = ON")
 POSTGRESQL_SESSION = (
@@ -18,11 +25,14 @@ POSTGRESQL_SESSION = (
     f"SET lock_timeout = '{WAIT_S}s'",
     # A frozen process must not keep a lock from all the others.
     "SET idle_in_transaction_session_timeout = '30s'",
+    # A server tuned for speed would confirm a commit that a crash can still lose.
+    "SELECT set_config('synchronous_commit', 'on', false)"
+    " WHERE current_setting('synchronous_commit') = 'off'",
 )
 
 
 class UnavailableError(Exception):
-    """The database is down, busy, damaged or full. The text is the driver's, and holds no row's values."""
+    """The database is down, busy, barred, damaged or full. The text is the driver's, with no row's values."""
 
 
 class Lock(IntEnum):
@@ -49,6 +59,17 @@ def _enter_wal_mode(connection: sqlite3.Connection) -> None:
         time.sleep(0.01)
 
 
+def _found_no_room(error: BaseException | None) -> bool:
+    """A quota or a limit on file size shows as an I/O error."""
+    if isinstance(error, sqlite3.OperationalError):
+        return error.sqlite_errorcode in (
+            sqlite3.SQLITE_FULL,
+            sqlite3.SQLITE_IOERR_WRITE,
+            sqlite3.SQLITE_IOERR_SHMSIZE,
+        )
+    return getattr(error, "sqlstate", None) in ("53100", "58030")  # disk_full, io_error
+
+
 class Database:
     def __init__(self, url: URL) -> None:
         self.is_sqlite = url.get_backend_name() == "sqlite"
@@ -68,6 +89,8 @@ class Database:
         event.listen(self.engine, "connect", self._start_session)
         # SQLite makes a second writer sleep and retry; a lock hands over at once.
         self._writer = threading.Lock() if self.is_sqlite else nullcontext()
+        # In shared memory, so that all of gunicorn's processes give one answer.
+        self._full_until = memoryview(mmap.mmap(-1, 8)).cast("d")
 
     def _start_session(self, connection: Any, _record: object) -> None:
         if self.is_sqlite:
@@ -81,9 +104,14 @@ class Database:
         try:
             with self.engine.connect() as connection:
                 yield connection
-        except (exc.IntegrityError, exc.DataError, exc.ProgrammingError):
+        except (exc.IntegrityError, exc.DataError):
             raise  # the statement is at fault
         except exc.DBAPIError as error:
+            is_denied = getattr(error.orig, "sqlstate", None) == "42501"  # the role lacks a grant
+            if isinstance(error, exc.ProgrammingError) and not is_denied:
+                raise
+            if _found_no_room(error.orig):
+                self._full_until[0] = time.monotonic() + FULL_FOR_S
             raise UnavailableError(str(error.orig).partition("\n")[0]) from None
         except exc.TimeoutError:
             raise UnavailableError("every connection is busy") from None
@@ -108,6 +136,21 @@ class Database:
                 return None
             revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
             return revision
+
+    def free_bytes(self) -> int | None:
+        """The room on a SQLite database's disk. PostgreSQL does not tell."""
+        if not self.is_sqlite:
+            return None
+        return shutil.disk_usage(Path(str(self.engine.url.database)).parent).free
+
+    def is_full(self) -> bool:
+        free = self.free_bytes()
+        return time.monotonic() < self._full_until[0] or (free is not None and free < RESERVE_BYTES)
+
+    def is_read_only(self) -> bool:
+        """As a standby is, where a failover has left the address pointing at one."""
+        with self.reading() as connection:
+            return not self.is_sqlite and connection.scalar(text("SHOW transaction_read_only")) == "on"
 
     def close(self) -> None:
         self.engine.dispose()

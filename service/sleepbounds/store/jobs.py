@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct, structs
 from sqlalchemy import Connection, Row, bindparam, func, insert, select, update
 
-from sleepbounds.store.schema import jobs
+from sleepbounds.store.schema import analyses, jobs
 
 
 class State(StrEnum):
@@ -104,6 +104,18 @@ def count_unfinished(connection: Connection) -> int:
 
 def count_queued(connection: Connection) -> int:
     return connection.execute(_COUNT.where(_QUEUED)).scalar_one()
+
+
+def count_failing(connection: Connection) -> int:
+    has_failed = jobs.c.failure.is_not(None) | (jobs.c.attempts > 1)
+    return connection.execute(_COUNT.where(has_failed)).scalar_one()
+
+
+def durations_s(connection: Connection, since: datetime, limit: int) -> list[float]:
+    """From acceptance to result, for those of the last `limit` results that came after `since`."""
+    last = select(analyses.c.id).order_by(analyses.c.record_number.desc()).limit(limit)
+    times = select(jobs.c.received_at, jobs.c.ended_at).where(jobs.c.id.in_(last), jobs.c.ended_at > since)
+    return [(ended - received).total_seconds() for received, ended in connection.execute(times)]
 
 
 def backlog(connection: Connection) -> Backlog:

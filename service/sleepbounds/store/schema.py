@@ -183,6 +183,15 @@ jobs = Table(
     UniqueConstraint("study_id", "revision", name="jobs_by_study"),
     Index("jobs_by_arrival", "received_at", "id"),
     _partial_index("jobs_unfinished", "due_at", "due_at IS NOT NULL"),
+    _partial_index("jobs_failed", "ended_at", "state = 'failed'"),
+)
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("host", Text, primary_key=True),
+    Column("pid", Integer, primary_key=True),
+    Column("seen_at", Instant, nullable=False),
 )
 
 # The JWTs that CDS clients have used, each kept until it expires.

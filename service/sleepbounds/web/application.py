@@ -9,7 +9,8 @@ from flask import Flask, Response, g, request
 
 from sleepbounds.app import Service
 from sleepbounds.study.limits import MAX_BYTES
-from sleepbounds.web import analyze, errors, gate, health, pages, reports, resources, withdraw
+from sleepbounds.web import access, analyze, cds, errors, gate, health, pages, reports, resources, withdraw
+from sleepbounds.web.metrics import count_request
 
 log = structlog.get_logger()
 
@@ -25,7 +26,7 @@ def create_app(service: Service) -> Flask:
     app.before_request(gate.admit)
     app.after_request(_end)
     app.register_error_handler(Exception, errors.answer)
-    for module in (health, analyze, withdraw, resources, reports, pages):
+    for module in (health, access, cds, analyze, withdraw, resources, reports, pages):
         app.register_blueprint(module.routes)
     return app
 
@@ -41,14 +42,16 @@ def _end(response: Response) -> Response:
     response.headers["X-Request-Id"] = g.request_id
     response.headers["Cache-Control"] = "no-store"
     response.headers["X-Content-Type-Options"] = "nosniff"
+    # The route's pattern stands in for the path and the query, which may name a patient.
+    route, seconds = request.url_rule.rule if request.url_rule else None, time.perf_counter() - g.began
+    count_request(route, response.status_code, seconds)
     if request.blueprint != health.routes.name or response.status_code != 200:
-        # The route's pattern stands in for the path and the query, which may name a patient.
         log.info(
             "request",
             method=request.method,
-            route=request.url_rule.rule if request.url_rule else None,
+            route=route,
             status=response.status_code,
-            ms=round((time.perf_counter() - g.began) * 1000, 1),
+            ms=round(seconds * 1000, 1),
         )
     structlog.contextvars.clear_contextvars()
     return response

@@ -1,10 +1,13 @@
-"""Probes for a load balancer or an orchestrator."""
+"""What a load balancer, an orchestrator or Prometheus asks."""
 
-from flask import Blueprint
+from flask import Blueprint, Response
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 from sleepbounds.app import readiness
+from sleepbounds.app.health import Readiness
 from sleepbounds.web.context import current_service
 from sleepbounds.web.gate import open_to_all
+from sleepbounds.web.metrics import exposition
 
 routes = Blueprint("health", __name__)
 
@@ -18,5 +21,11 @@ def alive() -> dict[str, str]:
 @routes.get("/readyz")
 @open_to_all
 def ready() -> tuple[dict[str, str], int]:
-    is_ready, parts = readiness(current_service())
-    return {"status": "ok" if is_ready else "not ready", **parts}, 200 if is_ready else 503
+    verdict, parts = readiness(current_service())
+    return {"status": verdict, **parts}, 503 if verdict is Readiness.NOT_READY else 200
+
+
+@routes.get("/metrics")
+@open_to_all  # a token is checked in the database, and the metrics must be there when that is down
+def metrics() -> Response:
+    return Response(exposition(current_service()), content_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -5,14 +5,15 @@ The pool is solo. Jobs are short and keep a core busy, so more cores take more p
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import structlog
 from celery.worker import state
 from celery.worker.consumer import Consumer
 from kombu import Connection
 
-from sleepbounds.app import SWEEP_EVERY_S, Runner, sweep
+from sleepbounds.app import SWEEP_EVERY_S, Runner, Service, sweep
+from sleepbounds.app.presence import REPORT_EVERY_S, report_alive, report_stopped
 from sleepbounds.store import UnavailableError
 from sleepbounds.worker.tasks import register_tasks
 
@@ -50,6 +51,8 @@ def working(runner: Runner, stopping: threading.Event) -> Iterator[None]:
 
     consumer = threading.Thread(target=consume, name="celery", daemon=True)
     sweeper = threading.Thread(target=_keep_sweeping, args=(runner, stopping), daemon=True)
+    presence = threading.Thread(target=_keep_reporting, args=(runner.service, stopping), daemon=True)
+    presence.start()
     consumer.start()
     sweeper.start()
     try:
@@ -64,7 +67,17 @@ def working(runner: Runner, stopping: threading.Event) -> Iterator[None]:
             runner.service.queue.send("")  # this consumer looks at the flag only between messages
         consumer.join(STOP_WITHIN_S)
         sweeper.join(STOP_WITHIN_S)
+        presence.join(STOP_WITHIN_S)
         state.should_stop = None
+
+
+def _keep_reporting(service: Service, stopping: threading.Event) -> None:
+    while not stopping.is_set():
+        with suppress(UnavailableError):  # the sweeper logs that
+            report_alive(service)
+        stopping.wait(REPORT_EVERY_S)
+    with suppress(UnavailableError):
+        report_stopped(service)
 
 
 def _keep_sweeping(runner: Runner, stopping: threading.Event) -> None:

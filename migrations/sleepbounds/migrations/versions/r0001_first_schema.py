@@ -25,6 +25,7 @@ def upgrade() -> None:
     _create_search_tables()
     _create_studies()
     _create_jobs()
+    _create_workers()
     _create_withdrawals()
     _create_tokens()
     _create_rejected_messages()
@@ -148,6 +149,7 @@ def _create_jobs() -> None:
         sa.Index("jobs_by_arrival", "received_at", "id"),
     )
     _create_partial_index("jobs_unfinished", "jobs", "due_at", "due_at IS NOT NULL")
+    _create_partial_index("jobs_failed", "jobs", "ended_at", "state = 'failed'")
 
 
 def _create_withdrawals() -> None:
@@ -164,6 +166,15 @@ def _create_withdrawals() -> None:
         sa.UniqueConstraint("study_id", name="withdrawals_by_study"),
         sa.Index("withdrawals_by_patient", "patient"),
         sa.Index("withdrawals_by_record", "record_number"),
+    )
+
+
+def _create_workers() -> None:
+    op.create_table(
+        "workers",
+        sa.Column("host", sa.Text, primary_key=True),
+        sa.Column("pid", sa.Integer, primary_key=True),
+        sa.Column("seen_at", INSTANT, nullable=False),
     )
 
 

@@ -1,0 +1,40 @@
+"""The figures that operators watch. They come from the database, so every process gives the same.
+
+Each query reads only unfinished, failed or recent rows, however many are stored.
+"""
+
+from datetime import timedelta
+from typing import NamedTuple
+
+from sleepbounds.app.presence import living_workers
+from sleepbounds.app.service import Service
+from sleepbounds.store import jobs, parked, records
+
+RECENT = timedelta(minutes=5)
+MAX_RECENT_JOBS = 1000
+
+
+class Vitals(NamedTuple):
+    backlog: int
+    oldest_job_s: float
+    failing_jobs: int
+    parked_jobs: int
+    workers: int
+    records: int
+    recent_durations_s: list[float]
+
+
+def vitals(service: Service) -> Vitals:
+    now = service.now()
+    workers = len(living_workers(service))
+    with service.database.reading() as connection:
+        backlog = jobs.backlog(connection)
+        return Vitals(
+            backlog=backlog.size,
+            oldest_job_s=(now - (backlog.oldest_received_at or now)).total_seconds(),
+            failing_jobs=jobs.count_failing(connection),
+            parked_jobs=parked.count(connection),
+            workers=workers,
+            records=records.head(connection).number,
+            recent_durations_s=jobs.durations_s(connection, now - RECENT, MAX_RECENT_JOBS),
+        )
