@@ -36,6 +36,8 @@ def sentences(text):
         (night(30, 1.5), "under 2 h"),
         (night(10, 6, events("central-apnea", 50, 6)), "mostly central"),
         (night(kind="on-therapy"), "on therapy"),
+        (night(2, 6, count("hypopnea", 180)), "count of hypopnea is 180"),
+        (bundle(study(), sleep(2), events("hypopnea", 150, 5, 3 * HOUR)), "150 of the 150"),
         (bundle(study(), sleep(6), events("apnea", 50, 6)), "no sign that hypopneas were scored"),
     ],
 )
@@ -120,6 +122,17 @@ def test_staging_is_mentioned_only_where_it_could_change_the_verdict():
 def test_a_one_sided_bound_leaves_the_other_open():
     ahi = counted(81, 5.78, method="poisson", sides="lower", confidence=0.975)["indices"]["ahi"]
     assert (ahi["lower"], ahi["upper"]) == (pytest.approx(11.129, abs=5e-4), None)
+
+
+@pytest.mark.parametrize("sides", ["lower", "upper"])
+def test_the_open_side_of_a_one_sided_bound_decides_nothing(sides):
+    none, many = (counted(number, sides=sides)["decisions"]["osa-adult"] for number in (0, 360))
+    assert (none["inclusive"], many["exclusive"]) == ("not-eligible", "eligible")
+
+
+def test_the_conclusion_names_only_the_thresholds_that_the_rule_has():
+    text = analyzed(night(27, 6, epworth(14), rule="4-percent"), headline="medicare-cpap")["conclusion"]
+    assert "the threshold of 5," in text
 
 
 def test_the_approximation_is_refused_for_a_small_main_count_and_gives_way_for_a_minor_one():

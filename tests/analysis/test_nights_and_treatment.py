@@ -13,6 +13,7 @@ from tests.support.bundles import (
     events,
     night,
     period,
+    reported,
     sleep,
     sleep_time,
     study,
@@ -126,3 +127,16 @@ def test_the_central_share_has_its_exact_interval_and_the_joint_probability():
     assert [central["lower"], central["upper"]] == pytest.approx([0.7582, 0.8538], abs=5e-5)
     assert central["p_central_apnea"] > 0.99
     assert "central" not in analyzed(night())
+
+
+def test_a_night_on_therapy_before_the_diagnostic_one_is_no_response():
+    assert "response" not in analyzed(night(240, 6, another_night(12, day=-30, kind="on-therapy")))
+
+
+def test_reported_indices_are_compared_as_reported_and_only_under_one_rule():
+    def by(index, rate):
+        return analysis_of(sleep_time(6.01), reported(index, rate))
+
+    assert not api.compare(by("ahi", 60), by("ahi", 20)).sher
+    with pytest.raises(UnsoundError, match="same hypopnea rule"):
+        api.compare(by("ahi-3a", 30), by("ahi-4", 8))

@@ -109,3 +109,52 @@ def test_someone_who_only_staged_has_no_ahi_and_someone_who_did_not_stage_takes_
     work = [scoring("a", 60), sleep(6, by="b"), events("hypopnea", 66, 6, by="c"), event("arousal", 5)]
     scorers = analyzed(study(scored=["hypopnea"]), *work)["panel"]["scorers"]
     assert [own["indices"].get("ahi", {}).get("value") for own in scorers.values()] == [10, None, 11]
+
+
+def test_an_overlap_at_a_hand_over_makes_no_second_scorer():
+    first, second = events("hypopnea", 62, 3.1, by="a"), events("hypopnea", 60, 3, 3 * HOUR + 70, by="b")
+    result = analyzed(study(), sleep(6), first, second)
+    assert ("panel" in result, result["indices"]["ahi"]["events"]) == (False, 122)
+
+
+def ahi_events_by_scorer(*resources):
+    return [own["indices"]["ahi"]["events"] for own in analyzed(*resources)["panel"]["scorers"].values()]
+
+
+def test_what_a_third_performer_alone_scored_is_common_to_the_scorers():
+    apneas = [events("apnea", 20, 6, by="a"), events("apnea", 22, 6, by="b")]
+    assert ahi_events_by_scorer(study(), sleep(6), events("hypopnea", 120, 5.9, 90, by="m"), *apneas) == [
+        140,
+        142,
+    ]
+
+
+def test_counts_of_the_same_events_under_two_names_are_not_summed():
+    counts = [count("hypopnea", 60, by="a"), count("obstructive-hypopnea", 62, by="b")]
+    assert ahi_events_by_scorer(study(), sleep(6), counts) == [60, 62]
+
+
+def test_a_scorer_who_looked_and_found_nothing_has_a_say():
+    headers = [study(by=name, scored=["hypopnea"]) for name in "ab"]
+    assert ahi_events_by_scorer(headers, sleep(6), events("hypopnea", 120, 6, by="a")) == [120, 0]
+
+
+def test_the_same_events_with_and_without_a_performer_are_not_summed():
+    assert ahi_events_by_scorer(
+        study(), sleep(6), events("apnea", 60, 6), events("apnea", 60, 6, 2, by="b")
+    ) == [60, 60]
+
+
+def test_two_who_each_staged_the_night_keep_their_own_few_events():
+    assert ahi_events_by_scorer(
+        study(), sleep(6, by="a"), sleep(6, by="b"), event("apnea", 50, by="a"), event("apnea", 9000, by="b")
+    ) == [1, 1]
+
+
+def test_in_a_split_night_the_middle_scorer_goes_by_the_time_before_pap():
+    work = [
+        events("hypopnea", 60, 3, by="a"),
+        events("hypopnea", 20, 3, by="b"),
+        events("hypopnea", 80, 3, 3 * HOUR, by="b"),
+    ]
+    assert analyzed(study(pap_s=3 * HOUR), sleep(6), *work)["indices"]["ahi"]["events"] == 60

@@ -219,6 +219,35 @@ def test_a_reference_within_the_bundle_becomes_one_that_holds_outside_it(patient
     assert (read(submission).patient.key, read(submission).patient.link) == (key, link)
 
 
+def test_a_conditional_reference_is_read_as_an_identifier():
+    assert read(night(patient="Patient?identifier=urn:mrn%7C7")).patient.key == "urn:mrn|7"
+
+
+def test_the_report_of_another_test_lends_the_study_neither_its_name_nor_its_order():
+    blood = {
+        "resourceType": "DiagnosticReport",
+        "id": "r",
+        "status": "final",
+        "code": {"text": "Blood count"},
+    }
+    found = read(night(84, 6, blood | {"basedOn": [{"reference": "ServiceRequest/blood"}]}))
+    assert (found.lab_report, found.orders) == (None, ())
+
+
+def test_a_start_that_is_written_in_two_zones_has_one_date_in_any_order():
+    twice = [
+        sleep(6),
+        rewritten(bundle(sleep(6)), lambda moment: moment.astimezone(UTC))["entry"][0]["resource"],
+    ]
+    assert {read(bundle(order, count("apnea", 9))).day for order in (twice, twice[::-1])} == {
+        date(2026, 3, 1)
+    }
+
+
+def test_a_score_that_has_no_value_yet_is_unknown():
+    assert read(night(84, 6, observation("epworth-score", status="registered"))).facts.epworth is None
+
+
 def test_a_bundle_that_names_no_patient_reads_to_a_study_without_one():
     assert read(night(patient=None)).patient is None
 

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.bundles import (
+    HOUR,
     analyzed,
     bmi,
     concept,
@@ -8,6 +9,7 @@ from tests.support.bundles import (
     epworth,
     events,
     observation,
+    period,
     person,
     quantity,
     reported,
@@ -74,3 +76,29 @@ def test_beside_events_a_reported_index_is_only_compared(sent, rate, is_reported
     assert result["indices"]["ahi"]["value"] == 10
     assert any(str(rate) in note for note in result["ledger"]["notes"]) is is_reported
     assert (str(rate) in result["conclusion"].partition("AHI 10.0")[0]) is is_reported
+
+
+def test_counts_of_apneas_alone_do_not_displace_a_higher_reported_ahi():
+    result = analyzed(sleep_time(6), reported("ahi", 32), count("central-apnea", 3))
+    assert {code: index["events"] for code, index in result["indices"].items()} == {"ahi": 192, "cai": 3}
+    assert "Caution" not in result["conclusion"]
+
+
+def test_counts_for_separate_periods_add_up_and_one_sent_twice_does_not():
+    hourly = [count("hypopnea", 20, effectivePeriod=period(n * HOUR, (n + 1) * HOUR)) for n in range(6)]
+    assert analyzed(study(), sleep(6), hourly, hourly[0])["indices"]["ahi"]["events"] == 120
+
+
+def test_a_brief_event_with_a_value_of_1_is_one_timed_event():
+    ahi = analyzed(study(), sleep(6), events("hypopnea", 160, 8, valueInteger=1))["indices"]["ahi"]
+    assert (ahi["events"], ahi["method"]) == (120, "empirical")
+
+
+def test_the_index_of_an_earlier_study_is_left_out():
+    result = analyzed(
+        study(), sleep(6), count("hypopnea", 12), reported("plmi", 40, effectiveDateTime="2023-05-01")
+    )
+    assert ("plmi" in result["indices"], result["ledger"]["skipped"][0]["reason"]) == (
+        False,
+        "of an earlier study",
+    )

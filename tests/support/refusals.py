@@ -5,6 +5,7 @@ from typing import NamedTuple
 from tests.support.bundles import (
     DAY,
     HOUR,
+    at,
     bundle,
     concept,
     count,
@@ -187,6 +188,58 @@ _CASES = [
         422,
         _THIRD,
         "several recordings",
+    ),
+    (
+        "a count from years ago",
+        _third(count("rera", 9, effectiveDateTime="2023-05-01")),
+        422,
+        _THIRD,
+        "one study",
+    ),
+    (
+        "one count at two moments",
+        bundle(sleep(6), *(count("apnea", 1, effectiveDateTime=at(s)) for s in (5, 90))),
+        422,
+        _THIRD,
+        "twice",
+    ),
+    (
+        "a part above its whole",
+        bundle(sleep_time(6), reported("ahi", 3), reported("ahi-4", 30)),
+        422,
+        _THIRD,
+        "part of",
+    ),
+    (
+        "nights years apart",
+        night(84, 6, study(start_s=900 * DAY), sleep(6, 900 * DAY)),
+        422,
+        _FIRST,
+        "not one study",
+    ),
+    (
+        "a count beside events in a split night",
+        night(84, 6, count("apnea", 100), pap_s=HOUR),
+        422,
+        _FIRST,
+        "split",
+    ),
+    ("a contained patient", night(patient="#p"), 422, _FIRST, "contained"),
+    (
+        "an unknown event code with no stated recording",
+        bundle(sleep_time(6), event("hypopnea", 5), event(concept("X17", _LOCAL), 9000)),
+        422,
+        _THIRD + ".code",
+        "timed like an event",
+    ),
+    (
+        "an unknown code with a stamp and a length",
+        _third(
+            observation(concept("X17", _LOCAL), effectiveDateTime=at(500), valueQuantity=quantity(15, "s"))
+        ),
+        422,
+        _THIRD + ".code",
+        "timed like an event",
     ),
     ("a birth after the study", _third(person("2027-01-01")), 422, "Bundle", "birth date"),
 ]

@@ -16,10 +16,10 @@ from sleepbounds.analysis.panel import (
     intervals_across,
     parts_by_scorer,
 )
-from sleepbounds.analysis.response import Side, response_between
+from sleepbounds.analysis.response import SHER_RATE, Side, response_between
 from sleepbounds.analysis.settling import settling_of
 from sleepbounds.analysis.staging import staging_of
-from sleepbounds.analysis.values import Analysis, NightResult, Panel, ScorerResult
+from sleepbounds.analysis.values import Analysis, NightResult, Panel, Response, ScorerResult
 from sleepbounds.indices import Ledger, Part, count, ledger_of, pool
 from sleepbounds.rules import Decision, Evidence, decide
 from sleepbounds.stats import Bootstrapper, Method, check_confidence, estimate, exact_bootstrap
@@ -63,7 +63,7 @@ def analyze(
         cautions=tuple(cautions(main)),
         nights=tuple(NightResult(part.recording.start, judge.measure([part]).indices) for part in nights),
         treated=treated.indices if treated else None,
-        response=response_between(_side(main), _side(treated), options, basis) if treated else None,
+        response=_response(main, treated, options, basis) if treated else None,
         central=central_share(main),
         panel=panel,
         staging=None
@@ -75,8 +75,13 @@ def analyze(
     return replace(analysis, conclusion=conclusion_of(analysis))
 
 
-def _side(measurement: Measurement) -> Side:
-    return Side(measurement.indices, {part.recording.hypopnea_rule for part in measurement.parts})
+def _response(main: Measurement, treated: Measurement, options: Options, basis: Basis) -> Response | None:
+    """A night on therapy that came before the diagnostic one is no response to it."""
+    first, last = treated.parts[0].recording.start, main.parts[-1].recording.start
+    if first and last and first < last and not treated.parts[0].after_pap:
+        return None
+    before, after = (Side(m.indices, [(p.recording, p.scoring) for p in m.parts]) for m in (main, treated))
+    return response_between(before, after, options, basis)
 
 
 class _Judge:
@@ -88,7 +93,10 @@ class _Judge:
         self.wanted = frozenset(measure for rule in self._rules.values() for measure in rule.measures)
 
     def measure(self, parts: Sequence[Part]) -> Measurement:
-        limits = tuple(t for rule in self._rules.values() for each in rule.thresholds.values() for t in each)
+        limits = (
+            SHER_RATE,
+            *(t for r in self._rules.values() for each in r.thresholds.values() for t in each),
+        )
         return Measurement(
             parts, self._study.facts, self._options, self._basis.constants, limits, self._bootstrapper
         )

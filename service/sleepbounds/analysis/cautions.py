@@ -4,14 +4,15 @@ from collections.abc import Iterator
 
 from sleepbounds.analysis.measuring import Measurement
 from sleepbounds.indices import Part
+from sleepbounds.indices.reported import REPORTED_TOLERANCE
 from sleepbounds.rules import show_number
 from sleepbounds.rules.figures import clock_name
 from sleepbounds.stats import MS_PER_HOUR
 from sleepbounds.study import MEASURE_NAMES, Family, Index, Share, Study, StudyType
-from sleepbounds.study.vocabulary import APNEAS, HYPOPNEAS
+from sleepbounds.study.vocabulary import APNEAS, HYPOPNEAS, same_events
 
 _SHORT_HOURS = 2
-REPORTED_TOLERANCE = 0.5
+_FEWEST_LEFT_OUT = 10
 _SLEEP_TIME_TOLERANCE_MS = 5 * 60_000
 
 
@@ -26,7 +27,13 @@ def cautions(measurement: Measurement) -> Iterator[str]:
     central = pool.shares.get(Share.CENTRAL)
     if central and 2 * central.least.part > central.least.whole:
         yield f"the events were mostly central ({central.least.part} of {central.least.whole})"
-    if any(map(_apneas_only, measurement.parts)):
+    counted = [
+        part
+        for part, tally in zip(measurement.parts, measurement.tallies, strict=True)
+        if Index.AHI not in tally.reported
+    ]
+    yield from (clause for part in counted for clause in _losses(part))
+    if any(map(_apneas_only, counted)):
         yield "there is no sign that hypopneas were scored, so the index may be too low"
     if len({part.recording.hypopnea_rule for part in measurement.parts} - {None}) > 1:
         yield "the nights were scored by different hypopnea rules"
@@ -77,6 +84,18 @@ def _differences(measurement: Measurement) -> Iterator[tuple[Index, float, float
                 ours = rate.least.events * MS_PER_HOUR / rate.least.clock_ms
                 if abs(ours - reported) > REPORTED_TOLERANCE:
                     yield index, reported, ours
+
+
+def _losses(part: Part) -> Iterator[str]:
+    """Where most of what the lab sent did not enter the index."""
+    scoring, breathing = part.scoring, part.scoring.events.among(APNEAS + HYPOPNEAS)
+    timed, counted = (int((breathing & rows).sum()) for rows in (part.on_this_side, part.counted))
+    if timed - counted >= _FEWEST_LEFT_OUT and timed > 2 * counted:
+        yield f"{timed - counted} of the {timed} apneas and hypopneas lie outside staged sleep"
+    for kind in (APNEAS + HYPOPNEAS) if scoring.counts else ():
+        alike = int(scoring.events.among(same_events(kind)).sum())
+        if alike and (scoring.counts.get(kind, 0) - alike) * MS_PER_HOUR > REPORTED_TOLERANCE * part.clock_ms:
+            yield f"the lab's count of {kind} is {scoring.counts[kind]}, but only {alike} timed ones count"
 
 
 def _apneas_only(part: Part) -> bool:

@@ -3,9 +3,10 @@
 import math
 
 from sleepbounds.analysis import wording
-from sleepbounds.analysis.values import Analysis
+from sleepbounds.analysis.values import Analysis, Indices
 from sleepbounds.rules import Decision, Policy, Verdict, measure_name, show_number
 from sleepbounds.rules.figures import listed, show_measure
+from sleepbounds.rules.study_criteria import MeasureCriterion
 from sleepbounds.stats import Interval
 from sleepbounds.study import MEASURE_NAMES, Index, Measure, Share, StudyType
 
@@ -32,27 +33,41 @@ def _finding(analysis: Analysis) -> str:
         index = Index.OAHI
     result = analysis.indices[index]
     context = []
-    if analysis.nights:
-        values = [night.indices[index].estimate.value for night in analysis.nights if index in night.indices]
-        span = wording.bounds(Interval(min(values), max(values)), result.estimate.p_at_least)
-        context.append(f"pooled over {len(values)} nights that range from {span}")
+    if nights := _spread(index, [night.indices for night in analysis.nights]):
+        context.append(f"pooled over {nights[0]} nights that range from {nights[1]}")
     if any(recording.pap_start_ms is not None for recording, _ in analysis.scorings):
         context.append("before the start of PAP")
-    if analysis.panel:
-        context.append(f"by the consensus of {len(analysis.panel.scorers)} scorers")
+    scorers = analysis.panel.scorers.values() if analysis.panel else ()
+    if panel := _spread(index, [scorer.indices for scorer in scorers]):
+        context.append(f"by the consensus of {panel[0]} scorers who range from {panel[1]}")
     grade = f"{result.severity} range".replace("-", " ")
     grade += " for a child" if analysis.study.facts.is_child else ""
     return ", ".join((wording.index_phrase(index, result, analysis), *context, f"in the {grade}")) + "."
 
 
+def _spread(index: Index, results: list[Indices]) -> tuple[int, str] | None:
+    """How many have this index and over what range, if there are several."""
+    found = [indices[index].estimate for indices in results if index in indices]
+    values = [each.value for each in found]
+    return (
+        (len(values), wording.bounds(Interval(min(values), max(values)), found[0].p_at_least))
+        if values[1:]
+        else None
+    )
+
+
 def _certainty(analysis: Analysis, decision: Decision) -> str:
     """A result is called clear of a threshold only when the clustered interval is clear of it too."""
-    rates = [measure for measure in decision.rule.thresholds if not isinstance(measure, Share)]
+    rates = [c.measure for c in decision.rule.criteria if isinstance(c, MeasureCriterion)]
     measure = decision.deciding[0].measure if decision.deciding else next(iter(rates), None)
     measured = analysis.evidence.measures.get(measure) if measure else None
     if measure is None or measured is None or decision.verdict is Verdict.NOT_APPLICABLE:
         return ""
-    thresholds, least = decision.rule.thresholds[measure], measured.least
+    criteria = [c for c in decision.rule.criteria if isinstance(c, MeasureCriterion) and c.measure is measure]
+    thresholds, least = (
+        tuple({t for criterion in criteria for t in criterion.limits.thresholds}),
+        measured.least,
+    )
     if measured.doubt:
         return f"The rule counts differently: {show_measure(measure, analysis.evidence, thresholds)}."
     turning = [value for each, value in decision.deciding if each is measure]

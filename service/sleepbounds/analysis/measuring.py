@@ -17,6 +17,7 @@ from sleepbounds.stats import (
     Interval,
     Method,
     Sample,
+    Sides,
     estimate,
     exact_bootstrap,
     proportion_interval,
@@ -68,10 +69,9 @@ class Measurement:
         for index, rate in named.items():
             pooled = self.pool.rates.get(rate)
             if pooled and pooled.doubt is None:
-                found = self._estimate(rate, pooled.least)
-                graded = (
-                    None if index in UNGRADED else severity(found.lower, found.upper, self._facts.is_child)
-                )
+                found = self._estimate(rate, pooled.least, self._options.sides)
+                span = self._reading(rate, pooled.least).interval
+                graded = None if index in UNGRADED else severity(*span, self._facts.is_child)
                 results[index] = IndexResult(found, pooled.least, graded)
         return results
 
@@ -93,14 +93,28 @@ class Measurement:
         )
         if pooled is None:
             return None
-        least = reading_of(self._estimate(measure, pooled.least))
+        least = self._reading(measure, pooled.least)
         if pooled.doubt is None:
             return Measured(least, least)
-        most = reading_of(self._estimate(measure, pooled.most)) if pooled.most else None
+        most = self._reading(measure, pooled.most) if pooled.most else None
         return Measured(least, most, str(pooled.doubt))
 
-    def _estimate(self, rate: Rate, sample: Sample) -> Estimate:
-        key = tuple((n.events, n.clock_ms, n.onsets_ms is not None and n.onsets_ms.tobytes()) for n in sample)
+    def _reading(self, rate: Rate, sample: Sample) -> Reading:
+        """A rule needs both bounds. Where one side is asked for, each is the one-sided bound."""
+        if self._options.sides is Sides.BOTH:
+            return reading_of(self._estimate(rate, sample, Sides.BOTH))
+        low, high = (reading_of(self._estimate(rate, sample, side)) for side in (Sides.LOWER, Sides.UPPER))
+        interval, cautious = (
+            Interval(low.interval.lower, high.interval.upper),
+            Interval(low.cautious.lower, high.cautious.upper),
+        )
+        return replace(low, interval=interval, cautious=cautious)
+
+    def _estimate(self, rate: Rate, sample: Sample, sides: Sides) -> Estimate:
+        key = (
+            sides,
+            *((n.events, n.clock_ms, n.onsets_ms is not None and n.onsets_ms.tobytes()) for n in sample),
+        )
         found = self._estimates.get(key)
         if found is None:
             options, method = self._options, usable_method(self._options.method, sample)
@@ -109,7 +123,7 @@ class Measurement:
                 self._thresholds,
                 method,
                 options.confidence,
-                options.sides,
+                sides,
                 self._constants,
                 self._bootstrapper,
             )

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import astuple, replace
 
 from sleepbounds.analysis.measuring import Measurement, envelope
-from sleepbounds.indices import Parts, divide
+from sleepbounds.indices import Part, Parts, divide
 from sleepbounds.rules import Evidence, Measured, Reading
 from sleepbounds.scorers import consensus_stages
 from sleepbounds.stats import MS_PER_HOUR, Interval
@@ -90,7 +90,8 @@ def _middle(recording: Recording, family: Family) -> Scoring:
     for scoring in recording.scorings:
         reported = [rate for index, rate in scoring.reported.items() if FAMILY_OF_INDEX[index] is family]
         if family in scoring.scored or reported:
-            found = scoring.events.among(kinds).sum() or sum(scoring.counts.get(kind, 0) for kind in kinds)
+            timed = scoring.events.among(kinds) & Part(recording, scoring).on_this_side
+            found = timed.sum() or sum(scoring.counts.get(kind, 0) for kind in kinds)
             hours = recording.clock_ms(scoring) / MS_PER_HOUR
             sizes.append((found or next(iter(reported), 0) * hours, scoring))
     ranked = [scoring for _, scoring in sorted(sizes, key=lambda size: size[0])] or recording.scorings[:1]

@@ -1,20 +1,36 @@
 """Response to treatment, between two studies or the two parts of one."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from sleepbounds.analysis.basis import Basis
 from sleepbounds.analysis.options import Options
-from sleepbounds.analysis.values import Analysis, Indices, Response
+from sleepbounds.analysis.values import Analysis, IndexResult, Indices, Response
 from sleepbounds.errors import UnsoundError, quoted
-from sleepbounds.stats import Method, estimate, rate_ratio
-from sleepbounds.study import HypopneaRule, Index
+from sleepbounds.stats import Estimate, Method, estimate, rate_ratio
+from sleepbounds.study import HypopneaRule, Index, Recording, Scoring
+from sleepbounds.study.vocabulary import HYPOPNEAS
 
-_SHER_RATIO, _SHER_RATE = 0.5, 20
+_SHER_RATIO, SHER_RATE = 0.5, 20
 
 
 class Side(NamedTuple):
     indices: Indices
-    hypopnea_rules: set[HypopneaRule | None]
+    scorings: Sequence[tuple[Recording, Scoring]]
+
+    @property
+    def hypopnea_rules(self) -> set[HypopneaRule]:
+        return {rule for each in self.scorings if (rule := _rule_of_ahi(*each))}
+
+
+def _rule_of_ahi(recording: Recording, scoring: Scoring) -> HypopneaRule | None:
+    """A lab that reports its AHI only by rule has said which rule it is."""
+    if recording.hypopnea_rule or Index.AHI in scoring.reported or scoring.has(HYPOPNEAS):
+        return recording.hypopnea_rule
+    by_index = {Index.AHI_3A: HypopneaRule.THREE_PERCENT_OR_AROUSAL, Index.AHI_4: HypopneaRule.FOUR_PERCENT}
+    return next((rule for index, rule in by_index.items() if index in scoring.reported), None)
 
 
 def compare(before: Analysis, after: Analysis) -> Response:
@@ -28,11 +44,9 @@ def compare(before: Analysis, after: Analysis) -> Response:
         raise UnsoundError(
             f"the study after treatment ({second.day}) is older than the one before ({first.day})"
         )
-    old, new = (Side(one.indices, {r.hypopnea_rule for r, _ in one.scorings}) for one in (before, after))
     # The later study may itself be a split night, whose treated part is the one to compare.
-    response = response_between(
-        old, new._replace(indices=after.treated or after.indices), before.options, before.basis
-    )
+    old, new = Side(before.indices, before.scorings), Side(after.treated or after.indices, after.scorings)
+    response = response_between(old, new, before.options, before.basis)
     if response is None:
         raise UnsoundError(
             "the studies have no index in common: both need an AHI by the same hypopnea rule, or an REI"
@@ -42,20 +56,15 @@ def compare(before: Analysis, after: Analysis) -> Response:
 
 def response_between(before: Side, after: Side, options: Options, basis: Basis) -> Response | None:
     """None where the two have no index in common: a change of hypopnea rule would pass for a response."""
-    same_rule = len((before.hypopnea_rules | after.hypopnea_rules) - {None}) <= 1
+    same_rule = len(before.hypopnea_rules | after.hypopnea_rules) <= 1
     choices = (Index.AHI, Index.REI) if same_rule else (Index.AHI_4,)
     index = next((each for each in choices if each in before.indices and each in after.indices), None)
     if index is None:
         return None
-    old, new = (
-        estimate(
-            side.indices[index].sample, (), Method.CLUSTERED, options.confidence, constants=basis.constants
-        )
-        for side in (before, after)
-    )
+    old, new = (_two_sided(side.indices[index], options, basis) for side in (before, after))
     ratio = rate_ratio(old, new, options.confidence)
-    surely = ratio.upper <= _SHER_RATIO and new.upper < _SHER_RATE
-    possibly = ratio.value is not None and ratio.lower <= _SHER_RATIO and new.lower < _SHER_RATE
+    surely = ratio.upper <= _SHER_RATIO and new.upper < SHER_RATE
+    possibly = ratio.value is not None and ratio.lower <= _SHER_RATIO and new.lower < SHER_RATE
     return Response(
         index=index,
         before=old.value,
@@ -64,6 +73,11 @@ def response_between(before: Side, after: Side, options: Options, basis: Basis) 
         lower=ratio.lower,
         upper=ratio.upper,
         p_halved=ratio.p_halved,
-        sher=old.value > 0 and new.value <= _SHER_RATIO * old.value and new.value < _SHER_RATE,
+        sher=old.value > 0 and new.value <= _SHER_RATIO * old.value and new.value < SHER_RATE,
         sher_uncertain=possibly and not surely,
     )
+
+
+def _two_sided(result: IndexResult, options: Options, basis: Basis) -> Estimate:
+    found = estimate(result.sample, (), Method.CLUSTERED, options.confidence, constants=basis.constants)
+    return replace(found, value=result.estimate.value)

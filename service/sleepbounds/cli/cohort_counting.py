@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sleepbounds.analysis import Basis
-from sleepbounds.analysis.cautions import REPORTED_TOLERANCE
 from sleepbounds.analysis.cohort import (
     Criteria,
     LeftOut,
@@ -18,6 +17,7 @@ from sleepbounds.analysis.cohort import (
 from sleepbounds.api.reading import Source, check_size, naming, read_source, sources_in
 from sleepbounds.cli.inputs import unknown_labels_warning
 from sleepbounds.errors import InputError, MalformedError
+from sleepbounds.indices.reported import REPORTED_TOLERANCE
 from sleepbounds.labfiles import Details
 from sleepbounds.labfiles.cohort_table import CohortTable, NotACohortTable, StudyRow
 

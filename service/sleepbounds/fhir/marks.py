@@ -35,7 +35,7 @@ class MarkReader:
         ]
         if kind is EventKind.DESATURATION:
             for row, (at, event) in enumerate(entries):
-                if event.value_quantity and not is_duration(event):
+                if event.value_quantity and "%" in event.value_quantity.code + event.value_quantity.unit:
                     details[row] = (values.number(event, Dimension.PERCENT, entry_path(at)), details[row][1])
         self._add([NUMBER_OF[kind]] * len(entries), entries, details, scorer)
 

@@ -10,7 +10,7 @@ from sleepbounds.fhir.marks import Entries, MarkReader, is_duration
 from sleepbounds.fhir.references import Resolver
 from sleepbounds.fhir.structs import ABSENT, Concept, Observation, Reference
 from sleepbounds.fhir.study_observation import read_studies
-from sleepbounds.fhir.unknown_codes import UnknownCodes
+from sleepbounds.fhir.unknown_codes import LONGEST_EVENT_S, UnknownCodes
 from sleepbounds.study import (
     TOTAL_SLEEP_TIME,
     Draft,
@@ -96,10 +96,10 @@ class ObservationReader:
     def _read_known(self, meaning: str, code: Concept, entries: Entries) -> None:
         draft, scorer = self._draft, self._scorer(*entries[0])
         if meaning is Term.EPWORTH_SCORE:
-            draft.epworth += [_score(one, Dimension.COUNT, at) for at, one in entries]
+            draft.epworth += self._scores(meaning, Dimension.COUNT, entries)
             return
         if meaning is Term.BODY_MASS_INDEX:
-            draft.body_mass_index += [_score(one, Dimension.BODY_MASS, at) for at, one in entries]
+            draft.body_mass_index += self._scores(meaning, Dimension.BODY_MASS, entries)
             return
         draft.preliminary |= entries[0][1].status in _NOT_FINAL
         if isinstance(meaning, EventKind):
@@ -114,13 +114,7 @@ class ObservationReader:
             self._marks.add_runs(Stage if meaning is Term.SLEEP_STAGE else Position, entries, scorer)
 
     def _read_events(self, kind: EventKind, code: Concept, entries: Entries, scorer: str | None) -> None:
-        counts = [
-            (at, one)
-            for at, one in entries
-            if one.value_integer is not None
-            or one.value_string
-            or (one.value_quantity and _is_count(kind, one))
-        ]
+        counts = [(at, one) for at, one in entries if _has_value(one) and _is_count(kind, one, at)]
         if all((coding.system, coding.code) in COUNT_CODES for coding in code.coding) and code.coding:
             counts = list(entries)
         if counts:
@@ -132,12 +126,17 @@ class ObservationReader:
     def _add_figures(self, of: Figure, dimension: Dimension, entries: Entries, scorer: str | None) -> None:
         for at, one in entries:
             place = entry_path(at)
-            day, moment = times.effective(one, place)
+            day, _ = times.effective(one, place)
             self._draft.dated(day)
             value = values.number(one, dimension, place)
-            self._draft.summaries.append(
-                Summary(of, value, at, moment.timestamp() if moment else None, scorer)
-            )
+            start_s, end_s = times.span(one, place)
+            self._draft.summaries.append(Summary(of, value, at, start_s, scorer, end_s, day))
+
+    def _scores(self, meaning: str, dimension: Dimension, entries: Entries) -> list[Score]:
+        scores = [read_score(one, dimension, at) for at, one in entries if _has_value(one)]
+        if len(scores) < len(entries):
+            self._draft.skip(meaning, "it has no value", len(entries) - len(scores))
+        return scores
 
     def _scorer(self, entry: int, observation: Observation) -> str | None:
         if not observation.performer:
@@ -146,7 +145,7 @@ class ObservationReader:
         return ", ".join(sorted(filter(None, map(self._links.name, performers)))) or None
 
 
-def _score(observation: Observation, dimension: Dimension, entry: int) -> Score:
+def read_score(observation: Observation, dimension: Dimension, entry: int) -> Score:
     place = entry_path(entry)
     day, moment = times.effective(observation, place)
     return Score(
@@ -154,7 +153,18 @@ def _score(observation: Observation, dimension: Dimension, entry: int) -> Score:
     )
 
 
-def _is_count(kind: EventKind, observation: Observation) -> bool:
+def _is_count(kind: EventKind, observation: Observation, entry: int) -> bool:
+    """The value of one event may be its length, its depth, or 1."""
     quantity = observation.value_quantity
     is_depth = kind is EventKind.DESATURATION and quantity and "%" in quantity.code + quantity.unit
-    return not (is_depth or is_duration(observation))
+    if is_depth or is_duration(observation):
+        return False
+    start_s, end_s = times.span(observation, entry_path(entry))
+    is_brief = start_s is not None and end_s is not None and end_s - start_s < LONGEST_EVENT_S
+    return not (is_brief and (quantity.value if quantity else observation.value_integer) == 1)
+
+
+def _has_value(observation: Observation) -> bool:
+    return bool(
+        observation.value_integer is not None or observation.value_quantity or observation.value_string
+    )

@@ -7,7 +7,7 @@ from sleepbounds.fhir import structs, times
 from sleepbounds.fhir.code_map import CodeMap, words_of
 from sleepbounds.fhir.decoding import decode, entry_path
 from sleepbounds.fhir.observations import ObservationReader
-from sleepbounds.fhir.problems import is_void, read_problem
+from sleepbounds.fhir.problems import is_void, named_by, read_problem
 from sleepbounds.fhir.references import Resolver, link_to, sole_patient
 from sleepbounds.fhir.values import refuse_modifier
 from sleepbounds.study import Draft, Link
@@ -58,6 +58,7 @@ def _read_others(
             patients.append((resource, entry.full_url, at))
         elif isinstance(resource, structs.Condition) and is_void(resource, place):
             draft.skip("Condition", "refuted or entered in error")
+            draft.refuted |= named_by(resource, codes, place)
         elif isinstance(resource, structs.Condition):
             refuse_modifier(bool(resource.modifier_extension), place)
             draft.problems.append(read_problem(resource, codes, place))
@@ -83,8 +84,8 @@ def _read_others(
 
 
 def _name_lab_report(reports: list[structs.DiagnosticReport], draft: Draft, links: Resolver) -> None:
-    """The one report in the Bundle, or the one that is of a sleep study; among several, none is guessed."""
-    candidates = reports if len(reports) == 1 else [report for report in reports if _is_of_sleep(report.code)]
+    """The one report that is of a sleep study; among several, none is guessed."""
+    candidates = [report for report in reports if _is_of_sleep(report.code)]
     if len(candidates) == 1:
         report = candidates[0]
         draft.lab_report = link_to(report)
@@ -96,5 +97,5 @@ def _name_lab_report(reports: list[structs.DiagnosticReport], draft: Draft, link
 
 def _is_of_sleep(code: structs.Concept) -> bool:
     words = words_of(code).casefold()
-    signs = (POLYSOMNOGRAPHY_REPORT.code, POLYSOMNOGRAPHY_PANEL.code, "sleep", "polysom")
+    signs = (POLYSOMNOGRAPHY_REPORT.code, POLYSOMNOGRAPHY_PANEL.code, "sleep", "somno", "psg", "hsat")
     return any(sign in words for sign in signs)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from urllib.parse import unquote
 
 from sleepbounds.errors import UnsoundError, quoted
 from sleepbounds.fhir import structs
@@ -41,7 +42,7 @@ class Resolver:
         text, identifier = reference.reference, identifier_of(reference.identifier)
         if text and text.startswith("urn:") and (target := self.target(reference)):
             return link_to(target, identifier) or Link(text)
-        if text and (found := _CONDITIONAL.fullmatch(text)):
+        if text and (found := _CONDITIONAL.fullmatch(unquote(text))):
             return Link(None, Identifier(found["system"] or "", found["value"]))
         return Link(text or None, identifier) if text or identifier else None
 
@@ -103,7 +104,7 @@ def _aliases(link: Link) -> set[str]:
 def _refuse_second_patient(claims: list[tuple[set[str], Link, int]]) -> None:
     """Claims are of one patient when their aliases connect them, and no two ids or servers differ."""
     claims = sorted(claims, key=lambda claim: (-len(claim[0]), claim[2]))
-    known, first, _ = claims[0]
+    known, first = set(claims[0][0]), claims[0][1]
     seen: dict[str, str] = {}
     for aliases, link, entry in claims:
         found = _RESTFUL.fullmatch(link.reference or "")
@@ -113,6 +114,10 @@ def _refuse_second_patient(claims: list[tuple[set[str], Link, int]]) -> None:
             raise UnsoundError(
                 f"a Bundle is about one patient, and this names two: {names}", entry_path(entry)
             )
+        if (link.reference or "").startswith("#"):
+            raise UnsoundError(
+                "a contained patient has no identity; put the Patient in the Bundle", entry_path(entry)
+            )
         if found and not found["key"].startswith("Patient/"):
             raise UnsoundError(f"the subject {quoted(found['key'])} is not a Patient", entry_path(entry))
-        known = known | aliases
+        known |= aliases

@@ -38,12 +38,9 @@ def read_studies(
 
 def _recording(observation: Observation, entry: int, scorer: str | None, draft: Draft) -> RecordingDraft:
     recording, place = RecordingDraft(entry, scorer=scorer), entry_path(entry)
-    period = observation.effective_period
     day, recording.started = times.effective(observation, place)
-    recording.start_s = recording.started.timestamp() if recording.started else None
+    recording.start_s, recording.end_s = times.span(observation, place)
     draft.dated(day)
-    if period and period.end and times.has_time_of_day(period.end):
-        recording.end_s = times.instant(period.end, f"{place}.effective").timestamp()
     return recording
 
 

@@ -75,3 +75,11 @@ def effective(observation: Observation, place: str) -> tuple[date | None, dateti
     if not text:
         return None, None
     return days(text, place).first, instant(text, place) if has_time_of_day(text) else None
+
+
+def span(observation: Observation, place: str) -> tuple[float | None, float | None]:
+    """Its start and end in Unix time, each only if it has a time of day."""
+    _, start = effective(observation, place)
+    text = observation.effective_period.end if observation.effective_period else None
+    end = instant(text, f"{place}.effective") if text and has_time_of_day(text) else None
+    return start.timestamp() if start else None, end.timestamp() if end else None

@@ -28,7 +28,7 @@ class _Counted:
         mark, desaturation, arousal = timed.mark[rows], timed.desaturation[rows], timed.arousal[rows]
         onset_ms = np.full(len(mark), _UNTIMED) if part.placing is None else part.placing.onset_ms[rows]
         # No series can be found in a count of leg movements, and no index counts arousals.
-        counts = {k: n for k, n in part.standing_counts.items() if k not in (*_LEGS, Kind.AROUSAL)}
+        counts = {k: n for k, n in part.scoring.standing_counts.items() if k not in (*_LEGS, Kind.AROUSAL)}
         if extra := sum(counts.values()):
             mark = np.append(mark, np.repeat([NUMBER_OF[kind] for kind in counts], list(counts.values())))
             onset_ms = np.append(onset_ms, np.full(extra, _UNTIMED))
@@ -64,7 +64,9 @@ def count(part: Part) -> Tally:
             tally.rates.update(_by_stage_and_position(part))
     if Family.DESATURATIONS in scoring.scored:
         tally.rates[Index.ODI] = counted.of_kinds((Kind.DESATURATION,))
-    if Family.LEG_MOVEMENTS in scoring.scored and not any(part.standing_counts.get(kind) for kind in _LEGS):
+    if Family.LEG_MOVEMENTS in scoring.scored and not any(
+        part.scoring.standing_counts.get(kind) for kind in _LEGS
+    ):
         tally.rates[Index.PLMI] = counted.of_kinds(_LEGS)
     if scoring.reported and part.recording.pap_start_ms is None:
         add_reported(part, tally)

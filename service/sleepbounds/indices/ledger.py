@@ -7,10 +7,10 @@ import numpy as np
 from msgspec import Struct
 
 from sleepbounds.indices.clock import Clock
-from sleepbounds.indices.parts import Part, same_events
+from sleepbounds.indices.parts import Part
 from sleepbounds.stats import MS_PER_HOUR
 from sleepbounds.study import EventKind, Family, Skipped, Stage, Study
-from sleepbounds.study.vocabulary import FAMILY_OF, KINDS_OF, SLEEP
+from sleepbounds.study.vocabulary import FAMILY_OF, KINDS_OF, SLEEP, same_events
 
 _SHORT_MS, _LONG_MS = 10_000, 180_000
 _RESPIRATORY = KINDS_OF[Family.BREATHING] + KINDS_OF[Family.RERAS]
@@ -71,7 +71,7 @@ def _add_fates(part: Part, fates: defaultdict[EventKind, Counter[str]]) -> None:
         fates[kind][reason or _IN_SLEEP_AND_UNCOUNTED[FAMILY_OF[kind]]] += int(numbers[cell])
     for kind, repeats in scoring.duplicates.items():
         fates[kind]["duplicate"] += repeats
-    for kind, count in part.standing_counts.items():
+    for kind, count in part.scoring.standing_counts.items():
         unusable = FAMILY_OF[kind] in (Family.LEG_MOVEMENTS, Family.AROUSALS)
         fates[kind]["a count without times" if unusable else _COUNTED] += count
 
@@ -100,7 +100,7 @@ def _count_mismatches(part: Part) -> list[str]:
     """A lab may count the events in sleep or all of them, and an untyped count may be a total."""
     notes, events = [], part.scoring.events
     for kind, count in part.scoring.counts.items():
-        if kind not in part.standing_counts:
+        if kind not in part.scoring.standing_counts:
             own, alike = events.among((kind,)), events.among(same_events(kind))
             timed = [
                 int(np.count_nonzero(rows))

@@ -9,7 +9,7 @@ from sleepbounds.indices.clock import Clock, Placing
 from sleepbounds.indices.plm import periodic_movements
 from sleepbounds.study import EventKind, Family, Recording, Scoring, StudyType
 from sleepbounds.study.values import Mask
-from sleepbounds.study.vocabulary import APNEAS, HYPOPNEAS, KINDS_OF, SLEEP
+from sleepbounds.study.vocabulary import KINDS_OF, SLEEP
 
 _LEAST_DESATURATION = 3
 
@@ -71,23 +71,6 @@ class Part:
         legs = events.among(KINDS_OF[Family.LEG_MOVEMENTS])
         counted = self.in_sleep & ~(shallow | legs | events.among((EventKind.AROUSAL,)))
         return counted | periodic_movements(events, self.in_sleep) if legs.any() else counted
-
-    @cached_property
-    def standing_counts(self) -> dict[EventKind, int]:
-        """The counts for which no times were sent. All others are only compared with the timed events."""
-        if self.recording.pap_start_ms is not None:
-            return {}
-        counts, events = self.scoring.counts, self.scoring.events
-        return {kind: n for kind, n in counts.items() if not events.among(same_events(kind)).any()}
-
-
-def same_events(kind: EventKind) -> tuple[EventKind, ...]:
-    """The kinds under which the events of a count may also have been sent one by one."""
-    legs = KINDS_OF[Family.LEG_MOVEMENTS]
-    for untyped, kinds in ((EventKind.APNEA, APNEAS), (EventKind.HYPOPNEA, HYPOPNEAS), (legs[0], legs)):
-        if kind in kinds:
-            return kinds if kind is untyped else (kind, untyped)
-    return (kind,)
 
 
 def parts_of(recording: Recording, scoring: Scoring) -> list[Part]:

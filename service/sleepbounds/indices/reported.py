@@ -4,12 +4,27 @@ from sleepbounds.indices.clock import Clock
 from sleepbounds.indices.parts import Part
 from sleepbounds.indices.tally import Doubt, Fraction, RateTally, ShareTally, Tally, certain, without_reras
 from sleepbounds.stats import MS_PER_HOUR, Night
-from sleepbounds.study import Family, HypopneaRule, Index, Position, Rate, RuleRate, Share, Stage, StudyType
-from sleepbounds.study.vocabulary import FAMILY_OF_INDEX, KINDS_OF, NON_SUPINE, NREM
+from sleepbounds.study import (
+    EventKind,
+    Family,
+    HypopneaRule,
+    Index,
+    Position,
+    Rate,
+    RuleRate,
+    Share,
+    Stage,
+    StudyType,
+)
+from sleepbounds.study.vocabulary import APNEAS, FAMILY_OF_INDEX, HYPOPNEAS, KINDS_OF, NON_SUPINE, NREM
+
+REPORTED_TOLERANCE = 0.5
+"""Events an hour by which a reported index may differ from the events without remark."""
 
 _STAGES_OF = {Index.AHI_REM: (Stage.REM,), Index.AHI_NREM: NREM}
 _POSITIONS_OF = {Index.AHI_SUPINE: (Position.SUPINE,), Index.AHI_NONSUPINE: NON_SUPINE}
 _OF_BREATHING = (Index.RDI, *(index for index in Index if FAMILY_OF_INDEX[index] is Family.BREATHING))
+_TOTALS = (Index.REI, Index.AHI, Index.AHI_3A, Index.AHI_4)
 _NO_RULE = Doubt("the AHI with 4% hypopneas, or the rule that the reported AHI was scored by")
 _NO_TYPES = Doubt("the number of central events")
 
@@ -17,8 +32,9 @@ _NO_TYPES = Doubt("the number of central events")
 def add_reported(part: Part, tally: Tally) -> None:
     """Fill in the rates that have no events of their own. The others are compared, in the ledger."""
     has_events = {family: part.scoring.has(KINDS_OF[family]) for family in Family}
+    has_events[Family.BREATHING] &= not _only_some_were_counted(part)
     if not has_events[Family.BREATHING] and any(index in part.scoring.reported for index in _OF_BREATHING):
-        # Only `scored` was sent, and beside a reported index that does not mean that none was found.
+        # Beside a reported index, what was not sent is not known to be none.
         for rate in (*_OF_BREATHING, *RuleRate):
             tally.rates.pop(rate, None)
         tally.shares.clear()
@@ -33,6 +49,15 @@ def add_reported(part: Part, tally: Tally) -> None:
             tally.reported[index] = rate
     if not has_events[Family.BREATHING] and (total := _as_scored(part, tally)):
         _bracket_the_rest(total, part, tally)
+
+
+def _only_some_were_counted(part: Part) -> bool:
+    """Counts of apneas alone, beside a higher reported AHI: the hypopneas were scored, and not sent."""
+    scoring = part.scoring
+    if scoring.events.among(APNEAS).any() or scoring.has(HYPOPNEAS):
+        return False
+    counted = sum(scoring.counts.get(kind, 0) for kind in APNEAS) * MS_PER_HOUR / part.clock_ms
+    return any(scoring.reported.get(index, 0) > counted + REPORTED_TOLERANCE for index in _TOTALS)
 
 
 def night_at_rate(rate: float, clock_ms: float) -> Night:
@@ -81,6 +106,8 @@ def _bracket_the_rest(source: Index, part: Part, tally: Tally) -> None:
     rates.setdefault(Index.AHI_3A, RateTally(rates[Index.AHI_4].least, None, Doubt("the AHI by the 3% rule")))
 
     cai, cahi, oahi = known(Index.CAI), known(Index.CAHI), known(Index.OAHI)
+    if cai is None and (cai := part.scoring.counts.get(EventKind.CENTRAL_APNEA)) is not None:
+        rates[Index.CAI] = certain(Night(cai, total.clock_ms))
     if cahi is None and oahi is not None:
         cahi = total.events - oahi
     fewest, most = (cai or 0, total.events) if cahi is None else (cahi, cahi)

@@ -1,14 +1,14 @@
 """From a reader's draft to a Study."""
 
-import math
 from datetime import date, timedelta
 
 import numpy as np
 from msgspec.structs import replace
 
 from sleepbounds.errors import UnsoundError
-from sleepbounds.study.draft import TOTAL_SLEEP_TIME, Draft, Summary
+from sleepbounds.study.draft import TOTAL_SLEEP_TIME, Draft
 from sleepbounds.study.facts import facts_as_of
+from sleepbounds.study.figures import figures_of
 from sleepbounds.study.frames import Frame, frame_recordings
 from sleepbounds.study.marks import Contradiction, MarkTable, tabulate, to_events, to_timeline
 from sleepbounds.study.performers import Work, split_by_scorer
@@ -27,7 +27,6 @@ from sleepbounds.study.vocabulary import (
 
 _EVENTS, _STAGES, _POSITIONS = tuple(EventKind), tuple(Stage), tuple(Position)
 _FEWEST_STRAYS_REFUSED = 10
-_LARGEST_FIGURE = 1e9
 _DAY = timedelta(days=1)
 
 
@@ -86,7 +85,7 @@ def _recording(frame: Frame, draft: Draft) -> Recording:
 def _scoring(work: Work, frame: Frame, draft: Draft) -> Scoring:
     marks = work.marks
     events, duplicates = to_events(marks.take(marks.among(_EVENTS)), frame.origin_ms)
-    figures = _figures(work.summaries, draft)
+    figures = figures_of(work.summaries, frame.started.date() if frame.started else draft.day, draft)
     counts = {kind: int(figures[kind]) for kind in EventKind if kind in figures}
     timed = [kind for kind, n in zip(EventKind, np.bincount(events.mark).tolist(), strict=False) if n]
     return Scoring(
@@ -101,20 +100,6 @@ def _scoring(work: Work, frame: Frame, draft: Draft) -> Scoring:
         duplicates=duplicates,
         declared=work.declared,
     )
-
-
-def _figures(summaries: list[Summary], draft: Draft) -> dict[str, float]:
-    figures: dict[str, float] = {}
-    for of, value, place, *_ in summaries:
-        if not (math.isfinite(value) and value >= 0):
-            raise UnsoundError(f"{of} must be a finite number, 0 or more, not {value:g}", draft.locate(place))
-        if value > _LARGEST_FIGURE:
-            raise UnsoundError(f"{of} is {value:g}, far over the limit", draft.locate(place))
-        if isinstance(of, EventKind) and value != int(value):
-            raise UnsoundError(f"a count of {of} must be a whole number, not {value:g}", draft.locate(place))
-        if figures.setdefault(of, float(value)) != value:
-            raise UnsoundError(f"{of} is given twice for one recording, and differs", draft.locate(place))
-    return figures
 
 
 def _stages(marks: MarkTable, frame: Frame, draft: Draft) -> Timeline:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, tzinfo
 from typing import Literal, NamedTuple
 
-from sleepbounds.study.conditions import Diagnosis
+from sleepbounds.study.conditions import Condition, Diagnosis
 from sleepbounds.study.values import AROUSAL_NOT_STATED, DateRange, Identifier, Link, Patient
 from sleepbounds.study.vocabulary import NUMBER_OF, EventKind, HypopneaRule, Index, Mark, StudyType
 
@@ -40,6 +40,8 @@ class Summary(NamedTuple):
     at_s: float | None = None
     """A moment in the recording, which says which one is meant where there are several."""
     scorer: str | None = None
+    until_s: float | None = None
+    day: date | None = None
 
 
 class Score(NamedTuple):
@@ -97,6 +99,8 @@ class Draft:
     epworth: list[Score] = field(default_factory=list)
     body_mass_index: list[Score] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    refuted: set[Condition] = field(default_factory=set)
+    """What the sender has struck out, which no fetched entry may bring back."""
     problem_list_complete: bool | None = None
     received: date = field(default_factory=date.today)
     """Stands in for the date of a study that has none, so that a child is not taken for an adult."""

@@ -135,8 +135,11 @@ def _first_moment(
 ) -> tuple[int | None, datetime | None]:
     moments = [(round(s.at_s * 1000), s.place) for s in summaries if s.at_s is not None]
     if len(marks.row):
-        moments = [(int(marks.start_ms[0]), draft.marks.place[marks.row[0]])]
-    if not moments:
-        return None, None
-    start_ms, place = min(moments)
-    return start_ms, draft.zone_at and datetime.fromtimestamp(start_ms / 1000, draft.zone_at(place))
+        first_rows = marks.row[marks.start_ms == marks.start_ms[0]]
+        moments = [(int(marks.start_ms[0]), draft.marks.place[row]) for row in first_rows]
+    if not moments or draft.zone_at is None:
+        return min(moments)[0] if moments else None, None
+    start_ms = min(moments)[0]
+    # If it was written in several zones, their order must not decide the date.
+    written = {draft.zone_at(place) for ms, place in moments if ms == start_ms}
+    return start_ms, min((datetime.fromtimestamp(start_ms / 1000, zone) for zone in written), key=str)

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from sleepbounds.errors import UnsoundError
-from sleepbounds.study.limits import MAX_EVENTS_IN_INDEX, MAX_RECORDING_HOURS
+from sleepbounds.study.limits import MAX_DAYS_POOLED, MAX_EVENTS_IN_INDEX, MAX_RECORDING_HOURS, MAX_SCORERS
 from sleepbounds.study.values import Recording, Scoring
 from sleepbounds.study.vocabulary import (
     APNEAS,
@@ -46,6 +46,7 @@ def check_study(recordings: tuple[Recording, ...], place: str) -> None:
     if {StudyType.PSG, StudyType.HOME_TEST} <= {recording.study_type for recording in recordings}:
         cause = "a home test counts per hour of recording and a PSG per hour of sleep; send them apart"
         raise UnsoundError(cause, place)
+    _check_pooling(recordings, place)
     pooled: Counter[str] = Counter()
     for recording in recordings:
         largest: Counter[str] = Counter()
@@ -55,6 +56,16 @@ def check_study(recordings: tuple[Recording, ...], place: str) -> None:
     for what, count in pooled.items():
         if count > MAX_EVENTS_IN_INDEX:
             raise UnsoundError(f"{count:,} {what}; the limit for an index is {MAX_EVENTS_IN_INDEX:,}", place)
+
+
+def _check_pooling(recordings: tuple[Recording, ...], place: str) -> None:
+    scorers = {scoring.scorer for recording in recordings for scoring in recording.scorings} - {None}
+    if len(scorers) > MAX_SCORERS:
+        raise UnsoundError(f"{len(scorers)} scorers; the limit is {MAX_SCORERS}", place)
+    days = [r.start.date() for r in recordings if r.start and r.study_type is not StudyType.ON_THERAPY]
+    if days and (days[-1] - days[0]).days > MAX_DAYS_POOLED:
+        cause = f"nights from {days[0]} to {days[-1]} are over {MAX_DAYS_POOLED} days apart, so not one study"
+        raise UnsoundError(cause, place)
 
 
 def _sizes(recording: Recording, scoring: Scoring) -> Counter[str]:
@@ -100,8 +111,9 @@ def _check_split(pap_start_ms: int, recording: Recording, scoring: Scoring, plac
     if recording.study_type is not StudyType.PSG:
         raise UnsoundError(f"a split night is a PSG, and this study is `{recording.study_type}`", place)
     stages = scoring.stages
-    timed = scoring.events.among(_BREATHING).any() or not (scoring.counts or scoring.reported)
-    if not (timed and any(len(other.stages) for other in recording.scorings)):
+    timed = scoring.events.among(_BREATHING).any() or not scoring.reported
+    untimed = any(count for kind, count in scoring.standing_counts.items() if kind is not EventKind.AROUSAL)
+    if untimed or not (timed and any(len(other.stages) for other in recording.scorings)):
         cause = (
             "totals cannot be split at the start of PAP: send stages and timed events, or send the "
             "two parts as two studies, `psg` and `on-therapy`"

@@ -32,7 +32,7 @@ _FACTORS = {
     Dimension.BODY_MASS: _each(",kg/m2,kg/m²,kg/m^2,kg.m-2"),
 }
 # What UCUM puts in braces is a comment, and "events" or a leading 1 says no more than that.
-_SAYS_NOTHING = re.compile(r"\{[^}]*\}|^1(?=/|$)|^events?|\s")
+_SAYS_NOTHING = re.compile(r"\{[^{}]*\}|^1(?=/|$)|^events?|\s")
 
 
 def in_base_unit(value: float, unit: str, dimension: Dimension, place: str | None = None) -> float:

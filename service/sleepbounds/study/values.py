@@ -18,6 +18,7 @@ from sleepbounds.study.vocabulary import (
     Index,
     Mark,
     StudyType,
+    same_events,
 )
 
 Milliseconds = NDArray[np.int64]
@@ -88,6 +89,11 @@ class Scoring(Struct, frozen=True, eq=False):
     def has(self, kinds: tuple[EventKind, ...]) -> bool:
         """Whether any of these was sent, timed or as a count."""
         return bool(self.events.among(kinds).any()) or not self.counts.keys().isdisjoint(kinds)
+
+    @property
+    def standing_counts(self) -> dict[EventKind, int]:
+        """The counts for which no times were sent. All others are only compared with the timed events."""
+        return {kind: n for kind, n in self.counts.items() if not self.events.among(same_events(kind)).any()}
 
 
 class Recording(Struct, frozen=True, eq=False):

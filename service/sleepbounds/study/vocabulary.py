@@ -152,6 +152,16 @@ KINDS_OF: dict[Family, tuple[EventKind, ...]] = {
 }
 FAMILY_OF = {kind: family for family, kinds in KINDS_OF.items() for kind in kinds}
 
+
+def same_events(kind: EventKind) -> tuple[EventKind, ...]:
+    """The kinds under which the events of a count may also have been sent one by one."""
+    legs = KINDS_OF[Family.LEG_MOVEMENTS]
+    for untyped, kinds in ((EventKind.APNEA, APNEAS), (EventKind.HYPOPNEA, HYPOPNEAS), (legs[0], legs)):
+        if kind in kinds:
+            return kinds if kind is untyped else (kind, untyped)
+    return (kind,)
+
+
 # The thresholds of severity, which are also those whose probability is given.
 ADULT_THRESHOLDS = (5.0, 15.0, 30.0)
 CHILD_THRESHOLDS = (1.0, 5.0, 10.0)
