@@ -6,6 +6,7 @@ from alembic.util import CommandError
 
 from sleepbounds.errors import SettingsError
 from sleepbounds.migrations.grants import grant
+from sleepbounds.migrations.guards import set_guards
 from sleepbounds.store import Database, Lock
 
 __all__ = ["upgrade"]
@@ -21,5 +22,6 @@ def upgrade(database: Database, service_role: str | None = None) -> None:
             command.upgrade(config, "head")
         except CommandError as error:
             raise SettingsError(f"the database comes from a later release of sleepbounds ({error})") from None
+        set_guards(connection)
         if service_role:
             grant(connection, service_role)

@@ -45,7 +45,9 @@ def study_key(identity: StudyIdentity, content_digest: str) -> str:
     if identity.identifier_value is not None:
         return identifier_key(identity.identifier_system, identity.identifier_value)
     if identity.start is not None:
-        known_by = ("start", identity.patient, identity.start.astimezone(UTC).isoformat())
+        # A start with no zone must not take this machine's.
+        start = identity.start.astimezone(UTC) if identity.start.tzinfo else identity.start
+        known_by = ("start", identity.patient, start.isoformat())
     else:
         known_by = ("content", identity.patient, content_digest)
     return digest_of(msgspec.json.encode(known_by))

@@ -1,4 +1,4 @@
-"""The private key that seals records."""
+"""The private key that seals records, and the list of public keys that is kept beside it."""
 
 import os
 import tempfile
@@ -11,6 +11,7 @@ from sleepbounds.errors import SettingsError
 from sleepbounds.settings import read_file, variable
 
 FIELD = "signing_key_file"
+PUBLIC_KEYS = "public-keys.pem"
 
 
 def create_key(path: Path) -> Signer:
@@ -42,6 +43,10 @@ def load_signer(settings: ServiceSettings) -> Signer:
             )
         with suppress(SettingsError):  # another process may have been first
             return create_key(path)
+    return _read_signer(path)
+
+
+def _read_signer(path: Path) -> Signer:
     signer = Signer.from_pem(read_file(path, FIELD))
     if signer is None:
         raise SettingsError(f"{path} is not an unencrypted Ed25519 private key in PEM form", variable(FIELD))

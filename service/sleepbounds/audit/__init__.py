@@ -13,7 +13,18 @@ from sleepbounds.audit.record import (
     digest_of,
 )
 from sleepbounds.audit.revisions import Revision, current_of, is_outdated, succession
-from sleepbounds.audit.seal import GENESIS, BrokenSealError, Head, Sealed, Signer, key_id_of, seal, unseal
+from sleepbounds.audit.seal import (
+    GENESIS,
+    BrokenSealError,
+    Fault,
+    Head,
+    Sealed,
+    Signer,
+    key_id_of,
+    open_sealed,
+    seal,
+    unseal,
+)
 from sleepbounds.audit.summary import Summary, summary_of
 from sleepbounds.audit.withdrawn import ENTERED_IN_ERROR, as_withdrawn
 
@@ -24,6 +35,7 @@ __all__ = [
     "AnalysisRow",
     "BrokenSealError",
     "Entry",
+    "Fault",
     "FindingRow",
     "Head",
     "Kind",
@@ -42,6 +54,7 @@ __all__ = [
     "finding_of",
     "is_outdated",
     "key_id_of",
+    "open_sealed",
     "project",
     "seal",
     "succession",

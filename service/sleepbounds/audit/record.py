@@ -53,6 +53,12 @@ class AnalysisEntry(Struct, frozen=True, kw_only=True, tag="analysis", tag_field
     result: Raw
     """The unrounded result."""
 
+    @property
+    def contents(self) -> dict[str, str]:
+        """The digest of everything that is stored apart, under the words for it."""
+        named = {"submission": self.submission, **({"fetched facts": self.fetched} if self.fetched else {})}
+        return named | {f"basis part {name}": digest for name, digest in self.basis.items()}
+
 
 class WithdrawalEntry(Struct, frozen=True, kw_only=True, tag="withdrawal", tag_field="kind"):
     """A study was entered in error. No revision of it is sealed after this."""

@@ -2,7 +2,16 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from enum import StrEnum
 from typing import Protocol, TypeVar
+
+
+class Standing(StrEnum):
+    """What has become of a revision since it was sealed."""
+
+    CURRENT = "current"
+    SUPERSEDED = "superseded"
+    WITHDRAWN = "withdrawn"
 
 
 class Revision(Protocol):

@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from sleepbounds.audit.record import Entry, Kind, Record, decode_record, digest_of
+from sleepbounds.errors import quoted
 
 
 class Head(NamedTuple):
@@ -35,6 +36,20 @@ class Sealed(NamedTuple):
 
 class BrokenSealError(Exception):
     """A record is not what was sealed, or not where it was sealed."""
+
+
+class Fault(NamedTuple):
+    """What a check found. It holds no patient data."""
+
+    record: int | None
+    cause: str
+    report: str | None = None
+
+    def __str__(self) -> str:
+        names = [
+            f"{kind} {name}" for kind, name in (("record", self.record), ("report", self.report)) if name
+        ]
+        return f"{', '.join(names)}: {self.cause}" if names else self.cause
 
 
 def key_id_of(public_key: bytes) -> str:
@@ -86,23 +101,29 @@ def seal(entry: Kind, head: Head, signer: Signer, now: datetime) -> tuple[Record
     return record, Sealed(record.number, body, digest, signer.sign(_signed_text(digest)))
 
 
-def unseal(sealed: Sealed, before: Head, public_keys: Mapping[str, bytes]) -> Record[Entry]:
-    """Open a record, proving that a known key sealed these very bytes right after `before`."""
+def open_sealed(sealed: Sealed, public_keys: Mapping[str, bytes]) -> Record[Entry]:
+    """Open a record, proving that one of these keys sealed these very bytes under this number."""
     if digest_of(sealed.body) != sealed.digest:
         raise BrokenSealError("its bytes do not match its digest")
     try:
         record = decode_record(sealed.body)
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
         raise BrokenSealError("its bytes are not a record") from None
     public_key = public_keys.get(record.key_id)
     if public_key is None or key_id_of(public_key) != record.key_id:
-        raise BrokenSealError("its key is not known")
+        raise BrokenSealError(f"its key {quoted(record.key_id)} is not known, or not trusted")
     try:
         Ed25519PublicKey.from_public_bytes(public_key).verify(sealed.signature, _signed_text(sealed.digest))
-    except InvalidSignature:
+    except (InvalidSignature, ValueError):
         raise BrokenSealError("its signature is false") from None
     if record.number != sealed.number:
         raise BrokenSealError(f"it was sealed as record {record.number}")
+    return record
+
+
+def unseal(sealed: Sealed, before: Head, public_keys: Mapping[str, bytes]) -> Record[Entry]:
+    """Open a record, proving too that it was sealed right after `before`."""
+    record = open_sealed(sealed, public_keys)
     if (record.number - 1, record.previous) != before:
         raise BrokenSealError(f"it does not follow record {before.number}")
     return record

@@ -27,14 +27,17 @@ COMMANDS = {
     "submit": "Send studies to a running service, and print the results.",
     "rules": "List, show and check eligibility rules.",
     "serve": "Run the service.",
+    "listen": "Take HL7 v2 results over MLLP.",
+    "rejected": "List and retry the HL7 messages that were refused.",
     "worker": "Run a worker of a cluster.",
     "migrate": "Bring the database to the current schema.",
     "withdraw": "Mark a stored study as entered in error.",
     "jobs": "List and retry the jobs that kept failing.",
     "backup": "Copy the database and the signing key, while the service runs.",
     "restore": "Fill an empty database from a backup.",
+    "deliveries": "List, resend and cancel what goes to the EHR.",
     "token": "Create, list and revoke API tokens.",
-    "keys": "Create the key that seals records.",
+    "keys": "Create or rotate the key that seals records.",
 }
 
 

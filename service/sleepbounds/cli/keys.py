@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from sleepbounds.app import ServiceSettings, create_key
+from sleepbounds.app.keys import PUBLIC_KEYS, rotate_key
 from sleepbounds.settings import load
 
 
@@ -23,4 +24,17 @@ def create(path: Path | None) -> None:
     """
     path = path or load(ServiceSettings).key_path
     click.echo(create_key(path).key_id)
-    click.echo(f"Wrote {path}. Give it to the workers only.", err=True)
+    public = path.with_name(PUBLIC_KEYS)
+    click.echo(f"Wrote {path}. Give it to the workers only, and {public} to the auditors.", err=True)
+
+
+@keys.command()
+def rotate() -> None:
+    """Replace the signing key with a new one, and print its id.
+
+    The old private key is destroyed. Its public key stays in public-keys.pem, for the records that it sealed.
+    """
+    settings = load(ServiceSettings)
+    click.echo(rotate_key(settings).key_id)
+    public = settings.key_path.with_name(PUBLIC_KEYS)
+    click.echo(f"Restart the workers, or the embedded service, and give {public} to the auditors.", err=True)

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import NamedTuple, Self
 
 import msgspec
@@ -10,6 +11,7 @@ from sqlalchemy import Connection, LargeBinary, bindparam, exists, insert, selec
 from sleepbounds.audit import digest_of
 from sleepbounds.store.schema import contents
 
+_MOST_BYTES = 2**28
 _DIGEST = bindparam("digest", type_=contents.c.digest.type)
 _READ = select(contents.c.deflated).where(contents.c.digest == _DIGEST)
 _ADD = insert(contents).from_select(
@@ -20,9 +22,24 @@ _ADD = insert(contents).from_select(
 )
 
 
+class DamagedError(Exception):
+    """Stored bytes are not those that were written. The text holds no patient data."""
+
+
 def deflate(content: bytes) -> bytes:
     """The fastest level already shrinks FHIR about tenfold."""
     return zlib.compress(content, level=1)
+
+
+def inflate(deflated: object) -> bytes:
+    """SQLite stores anything in any column."""
+    stream = zlib.decompressobj()
+    if isinstance(deflated, bytes):
+        with suppress(zlib.error):
+            content = stream.decompress(deflated, _MOST_BYTES)
+            if stream.eof and not stream.unused_data:
+                return content
+    raise DamagedError("its bytes are damaged")
 
 
 class Content(NamedTuple):
@@ -61,7 +78,12 @@ def add_basis(connection: Connection, basis: PackedBasis) -> None:
 
 
 def read(connection: Connection, digest: str) -> bytes:
-    return zlib.decompress(connection.execute(_READ, {"digest": digest}).scalar_one())
+    """Only ever the bytes that have this digest."""
+    with suppress(DamagedError):
+        content = inflate(connection.scalar(_READ, {"digest": digest}))
+        if digest_of(content) == digest:
+            return content
+    raise DamagedError(f"the stored content {digest} is missing or changed")
 
 
 def read_manifest(connection: Connection, digest: str) -> dict[str, str]:

@@ -1,30 +1,35 @@
 """The chain of sealed records, their search rows, and the public keys that check them."""
 
-import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
+from typing import Any
 
+import msgspec
 from sqlalchemy import Connection, bindparam, insert, select
 
 from sleepbounds.audit import (
     GENESIS,
     AnalysisEntry,
+    Entry,
     Head,
     Kind,
     Record,
     Sealed,
     Signer,
     decode_analysis,
+    decode_record,
     project,
     seal,
 )
-from sleepbounds.store.contents import deflate
+from sleepbounds.store.contents import DamagedError, deflate, inflate
+from sleepbounds.store.database import Database
+from sleepbounds.store.inspection import pages
 from sleepbounds.store.schema import analyses, findings, public_keys, records
 
-PAGE = 200
+STORED = tuple(records.c["number", "deflated", "digest", "signature"])
 
 _HEAD = select(records.c.number, records.c.digest).order_by(records.c.number.desc()).limit(1)
-_PAGE = select(records).where(records.c.number > bindparam("after")).order_by(records.c.number).limit(PAGE)
 _BY_ANALYSIS = select(records.c.deflated).join(analyses).where(analyses.c.id == bindparam("id"))
 _LAST_RECORDED = select(analyses.c.recorded_at).order_by(analyses.c.record_number.desc()).limit(1)
 _ADD_RECORD = insert(records)
@@ -59,22 +64,55 @@ def append(connection: Connection, entry: Kind, signer: Signer, now: datetime) -
 
 def of_analysis(connection: Connection, analysis_id: str) -> Record[AnalysisEntry] | None:
     deflated = connection.scalar(_BY_ANALYSIS, {"id": analysis_id})
-    return None if deflated is None else decode_analysis(zlib.decompress(deflated))
+    return None if deflated is None else _analysis(deflated)
 
 
 def analyses_among(connection: Connection, numbers: Sequence[int]) -> Iterator[Record[AnalysisEntry]]:
     """In order. Each is inflated only as it is asked for."""
     chosen = select(records.c.deflated).where(records.c.number.in_(numbers)).order_by(records.c.number)
-    return (decode_analysis(zlib.decompress(each)) for each in connection.scalars(chosen).all())
+    return (_analysis(each) for each in connection.scalars(chosen).all())
+
+
+def _analysis(deflated: object) -> Record[AnalysisEntry]:
+    with _decoding():
+        return decode_analysis(inflate(deflated))
+
+
+def entry_of(sealed: Sealed) -> Entry:
+    with _decoding():
+        return decode_record(sealed.body).entry
+
+
+@contextmanager
+def _decoding() -> Iterator[None]:
+    try:
+        yield
+    except (msgspec.DecodeError, UnicodeError):
+        raise DamagedError("its bytes are not a record") from None
+
+
+def sealed_of(row: Sequence[Any]) -> Sealed:
+    """From the columns `STORED`."""
+    number, deflated, digest, signature = row
+    return Sealed(number, inflate(deflated), digest, signature if isinstance(signature, bytes) else b"")
+
+
+def sealed_at(connection: Connection, number: int) -> Sealed:
+    row = connection.execute(select(*STORED).where(records.c.number == number)).first()
+    if row is None:
+        raise DamagedError(f"record {number} is missing")
+    return sealed_of(row)
 
 
 def chain(connection: Connection) -> Iterator[Sealed]:
     """Every record in order, a page in memory at a time."""
-    after = GENESIS.number
-    while rows := connection.execute(_PAGE, {"after": after}).all():
-        for row in rows:
-            yield Sealed(row.number, zlib.decompress(row.deflated), row.digest, row.signature)
-        after = rows[-1].number
+    return (sealed_of(row) for page in pages(connection, STORED) for row in page)
+
+
+def report_ids(database: Database) -> Iterator[str]:
+    with database.reading() as connection:
+        for page in pages(connection, (analyses.c.record_number, analyses.c.id)):
+            yield from (str(report_id) for _, report_id in page)
 
 
 def last_recorded_at(connection: Connection) -> datetime | None:
@@ -83,7 +121,8 @@ def last_recorded_at(connection: Connection) -> datetime | None:
 
 
 def known_keys(connection: Connection) -> dict[str, bytes]:
-    return {row.id: row.public_key for row in connection.execute(select(public_keys))}
+    rows = connection.execute(select(public_keys.c.id, public_keys.c.public_key))
+    return {key_id: key for key_id, key in rows if isinstance(key, bytes)}
 
 
 def add_key(connection: Connection, signer: Signer, now: datetime) -> None:

@@ -1,4 +1,4 @@
-"""The tables. The migration builds them, and makes the sealed ones append-only."""
+"""The tables. Migrations build them, and guard those in `APPEND_ONLY`."""
 
 from datetime import UTC, datetime
 
@@ -138,6 +138,8 @@ accesses = Table(
     Index("accesses_by_time", "at"),
 )
 
+APPEND_ONLY = (contents, records, public_keys, analyses, findings, accesses)
+
 # Working state.
 
 studies = Table(
@@ -231,6 +233,31 @@ withdrawals = Table(
     UniqueConstraint("study_id", name="withdrawals_by_study"),
     Index("withdrawals_by_patient", "patient"),
     Index("withdrawals_by_record", "record_number"),
+)
+
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("id", RecordNumber, primary_key=True),
+    Column("study_id", Text, ForeignKey("studies.id"), nullable=False),
+    Column("report_id", Text, nullable=False),
+    Column("is_withdrawal", Boolean, nullable=False),
+    Column("route", Text, nullable=False),
+    Column("lane", Text, nullable=False),  # rows that share one go in order
+    Column("state", Text, nullable=False),
+    Column("created_at", Instant, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("due_at", Instant),
+    Column("lease", Text),
+    Column("leased_until", Instant),
+    Column("written", Boolean, nullable=False),
+    Column("receipt", Text),
+    Column("reason", Text),
+    Column("ended_at", Instant),
+    Index("deliveries_by_study", "study_id"),
+    Index("deliveries_by_lane", "lane"),
+    Index("deliveries_due", "route", "due_at"),
+    _partial_index("deliveries_unfinished", "route", "ended_at IS NULL"),
 )
 
 tokens = Table(

@@ -1,9 +1,11 @@
 """Studies: who holds an identifier, and which revision is current."""
 
+from collections import defaultdict
+from collections.abc import Collection
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, insert, select, update
+from sqlalchemy import Connection, Row, bindparam, insert, select, update
 
 from sleepbounds.audit import current_of
 from sleepbounds.store.schema import analyses, studies
@@ -66,6 +68,14 @@ def identifier_systems(connection: Connection, patient: str, value: str) -> set[
     """The systems in which this patient has a study with this identifier."""
     named = (studies.c.patient == patient) & (studies.c.identifier_value == value)
     return set(connection.scalars(select(studies.c.identifier_system).where(named)))
+
+
+def sealed_revisions(connection: Connection, study_ids: Collection[str]) -> dict[str, list[Row[Any]]]:
+    columns = analyses.c["study_id", "record_number", "id", "revision", "issued"]
+    found = defaultdict(list)
+    for row in connection.execute(select(*columns).where(analyses.c.study_id.in_(study_ids))):
+        found[row.study_id].append(row)
+    return found
 
 
 def move_current(connection: Connection, study_id: str) -> int:

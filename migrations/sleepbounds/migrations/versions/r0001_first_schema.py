@@ -9,16 +9,6 @@ down_revision = None
 INSTANT = sa.DateTime(timezone=True)
 RECORD_NUMBER = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 
-# The append-only tables, each with all of its unique keys.
-APPEND_ONLY = {
-    "contents": [["digest"]],
-    "records": [["number"]],
-    "public_keys": [["id"]],
-    "analyses": [["record_number"], ["id"], ["study_id", "revision"]],
-    "findings": [["record_number", "name"]],
-    "accesses": [["number"]],
-}
-
 
 def upgrade() -> None:
     _create_sealed_tables()
@@ -27,13 +17,10 @@ def upgrade() -> None:
     _create_jobs()
     _create_workers()
     _create_withdrawals()
+    _create_deliveries()
     _create_tokens()
     _create_rejected_messages()
     _create_access_tables()
-    if op.get_bind().dialect.name == "sqlite":
-        _guard_sqlite()
-    else:
-        _guard_postgresql()
 
 
 def _create_partial_index(name: str, table: str, column: str, where: str, unique: bool = False) -> None:
@@ -178,6 +165,32 @@ def _create_workers() -> None:
     )
 
 
+def _create_deliveries() -> None:
+    op.create_table(
+        "deliveries",
+        sa.Column("id", RECORD_NUMBER, primary_key=True),
+        sa.Column("study_id", sa.Text, sa.ForeignKey("studies.id"), nullable=False),
+        sa.Column("report_id", sa.Text, nullable=False),
+        sa.Column("is_withdrawal", sa.Boolean, nullable=False),
+        sa.Column("route", sa.Text, nullable=False),
+        sa.Column("lane", sa.Text, nullable=False),
+        sa.Column("state", sa.Text, nullable=False),
+        sa.Column("created_at", INSTANT, nullable=False),
+        sa.Column("attempts", sa.Integer, nullable=False),
+        sa.Column("due_at", INSTANT),
+        sa.Column("lease", sa.Text),
+        sa.Column("leased_until", INSTANT),
+        sa.Column("written", sa.Boolean, nullable=False),
+        sa.Column("receipt", sa.Text),
+        sa.Column("reason", sa.Text),
+        sa.Column("ended_at", INSTANT),
+        sa.Index("deliveries_by_study", "study_id"),
+        sa.Index("deliveries_by_lane", "lane"),
+        sa.Index("deliveries_due", "route", "due_at"),
+    )
+    _create_partial_index("deliveries_unfinished", "deliveries", "route", "ended_at IS NULL")
+
+
 def _create_tokens() -> None:
     op.create_table(
         "tokens",
@@ -228,34 +241,3 @@ def _create_rejected_messages() -> None:
         sa.Column("deflated", sa.LargeBinary, nullable=False),
     )
     op.create_index("rejected_messages_by_study", "rejected_messages", ["about"])
-
-
-def _guard_sqlite() -> None:
-    for table, keys in APPEND_ONLY.items():
-        refuse = f"BEGIN SELECT RAISE(ABORT, '{table} is append-only'); END"
-        op.execute(f"CREATE TRIGGER {table}_no_update BEFORE UPDATE ON {table} {refuse}")
-        op.execute(f"CREATE TRIGGER {table}_no_delete BEFORE DELETE ON {table} {refuse}")
-        # REPLACE removes the row in its way without firing a delete trigger.
-        if table in ("contents", "public_keys"):
-            keys = [*keys, ["rowid"]]
-        clash = " OR ".join(
-            f"EXISTS (SELECT 1 FROM {table} WHERE {' AND '.join(f'{name} = NEW.{name}' for name in key)})"
-            for key in keys
-        )
-        op.execute(f"CREATE TRIGGER {table}_no_replace BEFORE INSERT ON {table} WHEN {clash} {refuse}")
-
-
-def _guard_postgresql() -> None:
-    op.execute(
-        """CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$
-        BEGIN
-            RAISE integrity_constraint_violation USING MESSAGE = TG_TABLE_NAME || ' is append-only';
-        END $$"""
-    )
-    for table in APPEND_ONLY:
-        op.execute(
-            f"CREATE TRIGGER {table}_append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON {table} "
-            "FOR EACH STATEMENT EXECUTE FUNCTION refuse_change()"
-        )
-        # Otherwise a session could skip the trigger by calling itself a replica.
-        op.execute(f"ALTER TABLE {table} ENABLE ALWAYS TRIGGER {table}_append_only")

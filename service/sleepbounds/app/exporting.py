@@ -1,0 +1,47 @@
+"""One patient's evidence."""
+
+from sleepbounds.app.identity import is_storable
+from sleepbounds.app.service import Service
+from sleepbounds.app.visits import Visit
+from sleepbounds.app.withdrawing import UnknownStudyError
+from sleepbounds.audit import AnalysisEntry
+from sleepbounds.audit.evidence import Evidence, ExportedRecord
+from sleepbounds.errors import quoted
+from sleepbounds.labfiles.details import patient_named
+from sleepbounds.store import contents, histories, inspection, records, withdrawals
+
+
+def export_evidence(
+    service: Service, patient: str, visit: Visit, *, with_withdrawn: bool = False
+) -> Evidence:
+    """A withdrawn study is left out unless asked for: it, and its reason, may well be another patient's."""
+    key = patient_named(patient).key
+    with inspection.snapshot(service.database) as connection:
+        revisions = histories.of_patient(connection, key) if is_storable(key) else []
+        of_study = {each.study_id: withdrawals.of_study(connection, each.study_id) for each in revisions}
+        withdrawn = {study_id: each for study_id, each in of_study.items() if each}
+        numbers = [
+            each.record_number for each in revisions if with_withdrawn or each.study_id not in withdrawn
+        ]
+        if with_withdrawn:
+            numbers += [each.record_number for each in withdrawn.values() if each.record_number]
+        if not numbers:
+            but = " but withdrawn ones" if withdrawn else ""
+            raise UnknownStudyError(f"{quoted(patient)} has no stored analysis{but}")
+        sealed = [records.sealed_at(connection, number) for number in sorted(numbers)]
+        entries = (records.entry_of(each) for each in sealed)
+        digests = {
+            d for entry in entries if isinstance(entry, AnalysisEntry) for d in entry.contents.values()
+        }
+        named = {digest: contents.read(connection, digest) for digest in sorted(digests)}
+    for revision in revisions:
+        visit.touch(revision.patient)
+    return Evidence(
+        patient=key,
+        exported_at=service.now(),
+        withheld=0 if with_withdrawn else len(withdrawn),
+        records=[
+            ExportedRecord(each.number, each.body.decode(), each.digest, each.signature) for each in sealed
+        ],
+        contents=named,
+    )
