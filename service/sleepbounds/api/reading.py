@@ -4,7 +4,7 @@ import io
 import json
 import mmap
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import date
 from functools import partial
@@ -14,17 +14,20 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from sleepbounds.analysis import Basis
+from sleepbounds.analysis import Basis, Options, parse_options
 from sleepbounds.api import hl7_v2
 from sleepbounds.api.basis import code_map, labels, load_basis
 from sleepbounds.errors import InputError, MalformedError, TooLargeError
-from sleepbounds.fhir import draft_bundle
+from sleepbounds.fhir import draft_bundle, xml
+from sleepbounds.fhir.fetched import add_fetched
+from sleepbounds.fhir.parameters import unwrap
 from sleepbounds.labfiles import Details, Sibling, apply_details, draft_lab_file
 from sleepbounds.labfiles.night import draft_night
 from sleepbounds.study import Draft, Identifier, RecordingDraft, Study, assemble
 from sleepbounds.study.limits import MAX_BYTES
 
 FHIR_JSON = "application/fhir+json"
+FHIR_XML = "application/fhir+xml"
 HL7_V2 = "x-application/hl7-v2+er7"
 NO_DETAILS = Details()
 
@@ -56,9 +59,20 @@ def read_submission(
     if media_type == HL7_V2:
         draft = hl7_v2.draft_submission(body, basis)
     else:
-        draft = draft_bundle(json_text(body), code_map(basis))
+        draft = draft_bundle(unwrap(fhir_text(body, media_type)).bundle, code_map(basis))
     draft.received = received or draft.received
+    if fetched is not None:
+        add_fetched(draft, fetched, code_map(basis))
     return _assemble(draft, basis)
+
+
+def read_options(body: bytes, media_type: str, query: Iterable[tuple[str, str]], basis: Basis) -> Options:
+    """The options of a query string, with those of the body if that is a Parameters resource."""
+    is_plain = media_type == FHIR_XML and xml.root_of(body) != "Parameters"
+    given: dict[str, list[str]] = {}
+    for name, value in (*query, *([] if is_plain else unwrap(fhir_text(body, media_type)).options)):
+        given.setdefault(name, []).append(value)
+    return parse_options(given, basis)
 
 
 def read_file(
@@ -114,6 +128,8 @@ def media_type_of(source: Source) -> str | None:
     """Under which the service would take these very bytes. None for a night or a lab's file."""
     if _is_hl7(source):
         return HL7_V2
+    if xml.root_of(source.data):
+        return FHIR_XML
     return FHIR_JSON if _is_json(source) and _BUNDLE_MARK in json_text(source.data) else None
 
 
@@ -134,9 +150,10 @@ def _draft(source: Source, details: Details, basis: Basis, sibling: Sibling) -> 
         raise MalformedError("the file is empty")
     if _is_hl7(source):
         return hl7_v2.draft_file(data, details, basis)
-    if not _is_json(source):
+    is_fhir_xml = xml.root_of(data) is not None
+    if not is_fhir_xml and not _is_json(source):
         return draft_lab_file(data, path.name, details, labels(basis), sibling)
-    text = json_text(data)
+    text = fhir_text(data, FHIR_XML if is_fhir_xml else FHIR_JSON)
     if _BUNDLE_MARK in text:
         draft = draft_bundle(text, code_map(basis))
         draft.recordings = draft.recordings or [RecordingDraft(place=-1)]
@@ -160,6 +177,11 @@ def _assemble(draft: Draft, basis: Basis) -> Study:
 def check_size(size: int) -> None:
     if size > MAX_BYTES:
         raise TooLargeError(f"over the limit of {MAX_BYTES >> 20} MiB")
+
+
+def fhir_text(body: bytes, media_type: str) -> str:
+    """A resource in either format, as JSON."""
+    return json_text(xml.to_json(body) if media_type == FHIR_XML else body)
 
 
 def json_text(data: bytes) -> str:

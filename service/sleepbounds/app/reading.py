@@ -1,20 +1,18 @@
 """Jobs and their results. Results are always served from the sealed record itself."""
 
-import re
 import time
 
 import msgspec
 from msgspec import Raw, Struct
 from msgspec.structs import astuple
 
+from sleepbounds.app.recalling import REPORT_ID, recall
 from sleepbounds.app.service import Service
 from sleepbounds.fhir.task import task
-from sleepbounds.store import UnavailableError, jobs, records, searches
+from sleepbounds.store import UnavailableError, jobs, searches
 from sleepbounds.store.jobs import Job
 
 RECHECK_S = 1.0
-
-_JOB_ID = re.compile(r"[0-9a-f]{32}")
 
 
 class _Entry(Struct):
@@ -31,7 +29,7 @@ class _Name(Struct, rename="camel"):
 
 
 def find_job(service: Service, job_id: str) -> Job | None:
-    if not _JOB_ID.fullmatch(job_id):
+    if not REPORT_ID.fullmatch(job_id):
         return None
     with service.database.reading() as connection:
         return jobs.find(connection, job_id)
@@ -55,10 +53,9 @@ def wait_for(service: Service, job: Job, timeout_s: float) -> Job:
 
 
 def result_of(service: Service, job_id: str) -> bytes | None:
-    """A finished job's result Bundle."""
-    with service.database.reading() as connection:
-        record = records.of_analysis(connection, job_id)
-    return bytes(record.entry.bundle) if record else None
+    """A finished job's result Bundle, which is `entered-in-error` once its study is withdrawn."""
+    report = recall(service, job_id)
+    return report.bundle if report else None
 
 
 def served_resources(service: Service, job_id: str) -> dict[tuple[str, str], bytes]:
@@ -73,7 +70,7 @@ def served_resources(service: Service, job_id: str) -> dict[tuple[str, str], byt
 def read_resource(service: Service, resource_type: str, resource_id: str) -> bytes | None:
     """A Task, or one resource of any revision. Its id starts with its job's."""
     job_id = resource_id.partition("-")[0]
-    if not _JOB_ID.fullmatch(job_id):
+    if not REPORT_ID.fullmatch(job_id):
         return None
     if resource_type != "Task":
         return served_resources(service, job_id).get((resource_type, resource_id))

@@ -35,7 +35,7 @@ def search_resources(service: Service, resource_type: str, search: Search) -> Pa
     """One page, for which at most one sealed record is opened for each match."""
     found = _find(service, _AMONG[resource_type], search)
     if resource_type == "Task":
-        matches = [Match(row.id, row.patient, task(TaskRow(*row))) for row in found.rows]
+        matches = [Match(row.id, row.patient, task(TaskRow._make(row))) for row in found.rows]
     else:
         resources_of = cache(partial(served_resources, service))
         matches = [

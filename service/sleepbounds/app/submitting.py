@@ -3,6 +3,7 @@
 import uuid
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -11,6 +12,7 @@ from sqlalchemy import Connection
 
 from sleepbounds.analysis import Options, check
 from sleepbounds.api import read_submission
+from sleepbounds.app.fetching import with_facts
 from sleepbounds.app.identity import identify, study_key
 from sleepbounds.app.service import Service
 from sleepbounds.app.sweeping import RESEND_AFTER
@@ -40,10 +42,8 @@ class Submission(NamedTuple):
     media_type: str
     caller: str
     options: Options
-    fetched: bytes | None = None
-    """Facts fetched from the EHR for this submission."""
     deliver: bool = True
-    """Whether the result may be sent on to the EHR."""
+    """Whether the EHR may be asked for the patient's facts, and be sent the result."""
     visit: Visit | None = None
     """For the access log. A door that gives its own visit logs the refusals too."""
 
@@ -63,13 +63,14 @@ def submit(service: Service, submission: Submission) -> Job:
             return submit(service, submission._replace(visit=own))
     visit.interaction = Interaction.CREATE
     now = service.now()
-    study = read_submission(
-        submission.body, submission.media_type, service.basis, submission.fetched, now.date()
+    read = partial(
+        read_submission, submission.body, submission.media_type, service.basis, received=now.date()
     )
-    candidate = _prepare(service, submission, study, now)
+    study, fetched = with_facts(service, read) if submission.deliver else (read(), None)
+    candidate = _prepare(service, submission, study, fetched, now)
     visit.touch(candidate.study.patient)
     with service.database.writing(Lock.INTAKE) as connection:
-        _refuse_withdrawn(service, connection, candidate, submission.fetched)
+        _refuse_withdrawn(service, connection, candidate, fetched)
         job = _admit(service, connection, candidate)
         (entry,) = visit.entries(service.now())
         accesses.add(connection, [entry._replace(what=f"Task/{job.id}")])
@@ -83,13 +84,28 @@ def submit(service: Service, submission: Submission) -> Job:
     return job
 
 
-def _prepare(service: Service, submission: Submission, study: Study, now: datetime) -> _Candidate:
+def rehearse(service: Service, submission: Submission) -> Study:
+    """Refuse what `submit` would refuse for its content, and store nothing."""
+    now = service.now()
+    study = read_submission(submission.body, submission.media_type, service.basis, received=now.date())
+    candidate = _prepare(service, submission, study, now)
+    with service.database.reading() as connection:
+        _refuse_withdrawn(service, connection, candidate, submission.fetched)
+        known = studies.find_live(connection, candidate.study.key)
+        if known and known.patient != candidate.study.patient:
+            _refuse_taken(jobs.of_study(connection, known.id))
+    return study
+
+
+def _prepare(
+    service: Service, submission: Submission, study: Study, facts: bytes | None, now: datetime
+) -> _Candidate:
     """The work and the refusals that need no lock."""
     identity = identify(study)
     check(study, submission.options)
     content_digest = study_digest(study)
     body = Content.of(submission.body)
-    fetched = None if submission.fetched is None else Content.of(submission.fetched)
+    fetched = None if facts is None else Content.of(facts)
     options = msgspec.json.encode(submission.options, order="deterministic").decode()
     basis = service.packed_basis.manifest.digest
     accession = (identity.identifier_system, identity.identifier_value)
@@ -157,11 +173,15 @@ def _earlier_jobs(connection: Connection, study: LiveStudy, now: datetime) -> li
     earlier = jobs.of_study(connection, known.id)
     if known.patient == study.patient:
         return earlier
-    if any(job.state is not State.FAILED for job in earlier):
-        raise ConflictError("the study's identifier is already in use under another patient", "Bundle")
+    _refuse_taken(earlier)
     # The other patient never got a result, so there is nothing to withdraw.
     studies.retire(connection, known.id, now)
     return []
+
+
+def _refuse_taken(of_other_patient: list[Job]) -> None:
+    if any(job.state is not State.FAILED for job in of_other_patient):
+        raise ConflictError("the study's identifier is already in use under another patient", "Bundle")
 
 
 def _place(job: Job, earlier: list[Job]) -> Job:

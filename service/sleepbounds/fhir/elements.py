@@ -17,6 +17,11 @@ UCUM = "http://unitsofmeasure.org"
 _NAMES: dict[str, str] = {measure: long for measure, (_, long) in MEASURE_NAMES.items()}
 
 
+def canonical(resource_type: str, resource_id: str) -> str:
+    """The URL that names one of our conformance resources. Nothing fetches it."""
+    return f"https://sleepbounds.dev/fhir/{resource_type}/{resource_id}"
+
+
 def constant(element: object) -> msgspec.Raw:
     """Encoded once, and copied into every result."""
     return msgspec.Raw(msgspec.json.encode(element))

@@ -1,22 +1,27 @@
 """OperationOutcomes. Their text may quote a submission, so it goes to the sender and nowhere else."""
 
-from fhir.resources.R4B.operationoutcome import OperationOutcome
+from collections.abc import Iterable
+
+import msgspec
+
 from sleepbounds.errors import InputError
+from sleepbounds.fhir.elements import Json
 
 
-def outcome(code: str, text: str, expression: str | None = None, severity: str = "error") -> bytes:
-    """One issue, with a `code` from FHIR's IssueType. Clients differ in which text they show."""
-    issue: dict[str, object] = {
-        "severity": severity,
-        "code": code,
-        "details": {"text": text},
-        "diagnostics": text,
-    }
-    if expression:
-        issue["expression"] = [expression]
-    return OperationOutcome.model_validate({"issue": [issue]}).model_dump_json().encode()
+def issue(code: str, text: str, expression: str | None = None, severity: str = "error") -> Json:
+    """`code` is from FHIR's IssueType. Clients differ in which text they show."""
+    where = {"expression": [expression]} if expression else {}
+    return {"severity": severity, "code": code, "details": {"text": text}, "diagnostics": text, **where}
 
 
-def refusal(code: str, error: InputError) -> bytes:
-    is_path = error.place is not None and error.place.startswith("Bundle")
-    return outcome(code, str(error), error.place if is_path else None)
+def issue_for(code: str, error: InputError) -> Json:
+    is_path = error.place is not None and error.place.startswith(("Bundle", "Parameters"))
+    return issue(code, str(error), error.place if is_path else None)
+
+
+def outcome_of(issues: Iterable[Json]) -> bytes:
+    return msgspec.json.encode({"resourceType": "OperationOutcome", "issue": list(issues)})
+
+
+def outcome(code: str, text: str, severity: str = "error") -> bytes:
+    return outcome_of([issue(code, text, severity=severity)])

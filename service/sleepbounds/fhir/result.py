@@ -4,6 +4,7 @@ import base64
 from datetime import datetime
 from functools import cache
 
+import msgspec
 from msgspec import Struct
 
 from sleepbounds.analysis import Analysis, addendum, addendum_title
@@ -13,6 +14,8 @@ from sleepbounds.fhir.result_observations import observations
 from sleepbounds.study import Study
 from sleepbounds.study.terms import POLYSOMNOGRAPHY_REPORT
 
+# A service's address may change, and a request may lie about it, so a stored result holds none.
+_NO_ADDRESS = "http://localhost/fhir"
 _TERMINOLOGY = "http://terminology.hl7.org/CodeSystem/"
 _PROCEDURE = constant([{"coding": [{"system": f"{_TERMINOLOGY}observation-category", "code": "procedure"}]}])
 _REPORT_CODE = constant(
@@ -33,8 +36,6 @@ class Stamp(Struct, frozen=True):
     replaces: str | None = None
     """The id of the final report that this one amends."""
     caller: str | None = None
-    base_url: str = "http://localhost/fhir"
-    """Where the resources can be read."""
 
 
 def result_bundle(analysis: Analysis, stamp: Stamp) -> Json:
@@ -70,10 +71,16 @@ def result_bundle(analysis: Analysis, stamp: Stamp) -> Json:
         "type": "collection",
         "timestamp": recorded,
         "entry": [
-            {"fullUrl": f"{stamp.base_url}/{resource['resourceType']}/{resource['id']}", "resource": resource}
+            {"fullUrl": f"{_NO_ADDRESS}/{resource['resourceType']}/{resource['id']}", "resource": resource}
             for resource in resources
         ],
     }
+
+
+def served_from(bundle: bytes, base_url: str) -> bytes:
+    """A result Bundle whose entries' `fullUrl`s point to where the resources can be read."""
+    old, new = (b'"fullUrl":' + msgspec.json.encode(f"{url}/")[:-1] for url in (_NO_ADDRESS, base_url))
+    return bundle.replace(old, new)
 
 
 def _status(study: Study, stamp: Stamp) -> str:

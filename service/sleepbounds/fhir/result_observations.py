@@ -8,6 +8,7 @@ from sleepbounds.analysis.values import CentralShare, Response
 from sleepbounds.fhir.elements import (
     Json,
     concept,
+    constant,
     effective,
     fraction,
     per_hour,
@@ -15,13 +16,14 @@ from sleepbounds.fhir.elements import (
     rate_range,
     valued,
 )
+from sleepbounds.fhir.result_terms import Profile, probability_code
 from sleepbounds.fhir.result_terms import ResultTerm as Term
-from sleepbounds.fhir.result_terms import probability_code
 from sleepbounds.rules import Decision, Policy
 from sleepbounds.stats import Interval, Method
 from sleepbounds.study import Index, Share
 
 _CONFIDENCE_INTERVAL = "http://hl7.org/fhir/StructureDefinition/quantity-confidenceInterval"
+_META = {profile: constant({"profile": [profile.url]}) for profile in Profile}
 
 
 def observations(analysis: Analysis) -> Iterator[tuple[str, Json]]:
@@ -85,7 +87,13 @@ def _index(index: Index, result: IndexResult, analysis: Analysis, code: str) -> 
         ]
         value["extension"] = [{"url": _CONFIDENCE_INTERVAL, "extension": parts}]
     note = wording.index_sentence(index, result, analysis)
-    return {"code": concept(code), "valueQuantity": value, "note": [{"text": note}], "component": components}
+    return {
+        "meta": _META[Profile.INDEX],
+        "code": concept(code),
+        "valueQuantity": value,
+        "note": [{"text": note}],
+        "component": components,
+    }
 
 
 def _bounds(span: Json, confidence: float) -> list[Json]:
@@ -109,6 +117,7 @@ def _eligibility(rule: str, analysis: Analysis) -> Json:
     if analysis.panel:
         components.append(valued(Term.DEPENDS_ON_SCORER, "valueBoolean", rule in analysis.panel.disputed))
     return {
+        "meta": _META[Profile.ELIGIBILITY],
         "code": concept(Term.ELIGIBILITY),
         "valueCodeableConcept": concept(decision.verdict),
         "method": concept(rule, f"{decision.rule.title}, version {decision.rule.version}"),

@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+from sleepbounds.fhir.elements import canonical
+
 
 class ResultTerm(StrEnum):
     # Observations
@@ -32,6 +34,15 @@ class ResultTerm(StrEnum):
     PROBABILITY_OF_HALVING = "probability-of-halving"
     SHER_CRITERION = "sher-criterion"
     PROBABILITY_OF_CENTRAL_APNEA = "probability-of-central-apnea"
+
+
+class Profile(StrEnum):
+    INDEX = "index-observation"
+    ELIGIBILITY = "eligibility-observation"
+
+    @property
+    def url(self) -> str:
+        return canonical("StructureDefinition", self)
 
 
 def probability_code(threshold: float) -> str:

@@ -202,6 +202,7 @@ def _span(text: str) -> tuple[datetime, datetime]:
 
 TOKEN = Kind("token", _token)
 DATE = Kind("date", _date)
+URI = Kind("uri", _unescaped)
 PATIENT = reference_to("Patient")
 IDENTIFIER = Kind("reference", _whole_identifier)
 

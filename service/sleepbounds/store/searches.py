@@ -208,4 +208,4 @@ TASKS = Searchable(
 
 def find_task(connection: Connection, job_id: str) -> TaskRow | None:
     row = connection.execute(TASKS.rows.where(jobs.c.id == job_id)).first()
-    return TaskRow(*row) if row else None
+    return TaskRow._make(row) if row else None

@@ -1,4 +1,4 @@
-"""`$analyze`, waiting or by FHIR's asynchronous pattern."""
+"""`$analyze`, waiting or by FHIR's asynchronous pattern, and `$validate`, its rehearsal."""
 
 import hmac
 import re
@@ -6,19 +6,21 @@ import threading
 
 import msgspec
 from flask import Blueprint, Response, request, url_for
-from werkzeug.exceptions import NotFound, RequestEntityTooLarge, UnsupportedMediaType
+from werkzeug.exceptions import NotFound
 
-from sleepbounds.analysis import parse_options
+from sleepbounds.api.reading import read_options
 from sleepbounds.app import Submission, find_job, result_of, submit, wait_for
+from sleepbounds.app.validating import validate
 from sleepbounds.auth import Scope
-from sleepbounds.fhir.outcome import outcome
+from sleepbounds.fhir.outcome import issue, issue_for, outcome, outcome_of
+from sleepbounds.fhir.result import served_from
 from sleepbounds.store.jobs import Job, State
-from sleepbounds.study.limits import MAX_BYTES
-from sleepbounds.web.context import current_service, fhir_response
-from sleepbounds.web.errors import outcome_for
+from sleepbounds.web.context import current_service, fhir_response, fhir_url
+from sleepbounds.web.errors import ISSUE_CODES, outcome_for, status_of
+from sleepbounds.web.formats import negotiate, posted_resource
 from sleepbounds.web.gate import current_caller, current_visit, needs, touched_job
 
-MEDIA_TYPES = ("application/fhir+json", "application/json")
+MAX_WARNINGS = 100
 
 THREADS = 256
 """What a server gives this application. Posts that wait may not take all, or probes would go unanswered."""
@@ -27,21 +29,40 @@ _waiting = threading.BoundedSemaphore(THREADS - 56)
 _parsing = threading.BoundedSemaphore(4)
 
 routes = Blueprint("analyze", __name__, url_prefix="/fhir")
+routes.before_request(negotiate)
 
 
 @routes.post("/$analyze")
 @needs(Scope.SUBMIT)
 def analyze() -> Response:
-    service, submission = current_service(), _submission()
-    with _parsing:
-        job = submit(service, submission)
-    del submission
+    job = _submit()
     if _prefers_async():
         return _accepted(job)
     job = _wait(job)
-    if job.state is State.DONE:
-        return fhir_response(result_of(service, job.id))
+    if result := _result(job):
+        return fhir_response(result)
     return fhir_response(_failure(job), 500) if job.state is State.FAILED else _accepted(job)
+
+
+@routes.post("/$validate")
+@routes.post("/Bundle/$validate")
+@needs(Scope.SUBMIT)
+def validation() -> Response:
+    """As FHIR asks, the answer is `200` whether or not the Bundle is valid."""
+    body, media_type = posted_resource()
+    with _parsing:
+        found = validate(current_service(), body, media_type, list(request.args.items(multi=True)))
+    if found.refusal:
+        verdict = issue_for(ISSUE_CODES[status_of(found.refusal)], found.refusal)
+    else:
+        verdict = issue("informational", "$analyze would accept this Bundle", severity="information")
+    skipped = [f"{each.count} of {each.what} would be skipped: {each.reason}" for each in found.skipped]
+    issues = [
+        verdict,
+        *(issue_for("structure", fault) for fault in found.faults),
+        *(issue("informational", text, severity="warning") for text in skipped[:MAX_WARNINGS]),
+    ]
+    return fhir_response(outcome_of(issues))
 
 
 @routes.get("/jobs/<job_id>")
@@ -54,7 +75,7 @@ def status(job_id: str) -> Response:
     if not job.has_ended:
         return _accepted(job)
     entry: dict[str, object]
-    if result := result_of(current_service(), job.id):
+    if result := _result(job):
         entry = {"resource": msgspec.Raw(result), "response": {"status": "200 OK"}}
     else:
         entry = {"response": {"status": "500 Internal Server Error", "outcome": msgspec.Raw(_failure(job))}}
@@ -62,14 +83,18 @@ def status(job_id: str) -> Response:
     return fhir_response(msgspec.json.encode(batch))
 
 
-def _submission() -> Submission:
-    if request.mimetype not in MEDIA_TYPES or request.content_encoding not in (None, "identity"):
-        raise UnsupportedMediaType(f"send the Bundle, uncompressed, as {' or '.join(MEDIA_TYPES)}")
-    body = request.get_data(cache=False)
-    if len(body) > MAX_BYTES:
-        raise RequestEntityTooLarge
-    options = parse_options(request.args.to_dict(flat=False), current_service().basis)
-    return Submission(body, request.mimetype, current_caller().name, options, visit=current_visit())
+def _submit() -> Job:
+    service, (body, media_type) = current_service(), posted_resource()
+    with _parsing:
+        options = read_options(body, media_type, request.args.items(multi=True), service.basis)
+        return submit(
+            service, Submission(body, media_type, current_caller().name, options, visit=current_visit())
+        )
+
+
+def _result(job: Job) -> bytes | None:
+    bundle = result_of(current_service(), job.id) if job.state is State.DONE else None
+    return bundle and served_from(bundle, fhir_url())
 
 
 def _prefers_async() -> bool:

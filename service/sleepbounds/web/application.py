@@ -8,9 +8,23 @@ import structlog
 from flask import Flask, Response, g, request
 
 from sleepbounds.app import Service
+from sleepbounds.settings import load
 from sleepbounds.study.limits import MAX_BYTES
-from sleepbounds.web import access, analyze, cds, errors, gate, health, pages, reports, resources, withdraw
+from sleepbounds.web import (
+    access,
+    analyze,
+    cds,
+    conformance,
+    errors,
+    gate,
+    health,
+    pages,
+    reports,
+    resources,
+    withdraw,
+)
 from sleepbounds.web.metrics import count_request
+from sleepbounds.web.proxy import ProxySettings, behind_proxy
 
 log = structlog.get_logger()
 
@@ -26,8 +40,9 @@ def create_app(service: Service) -> Flask:
     app.before_request(gate.admit)
     app.after_request(_end)
     app.register_error_handler(Exception, errors.answer)
-    for module in (health, access, cds, analyze, withdraw, resources, reports, pages):
+    for module in (conformance, health, access, cds, analyze, withdraw, resources, reports, pages):
         app.register_blueprint(module.routes)
+    app.wsgi_app = behind_proxy(app.wsgi_app, load(ProxySettings))  # type: ignore[assignment]
     return app
 
 

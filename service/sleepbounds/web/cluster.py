@@ -56,6 +56,7 @@ def serve_forever(service: Service, listener: socket.socket) -> None:
         "worker_class": "gthread",
         "threads": THREADS,
         "keepalive": 75,
+        "forwarded_allow_ips": "",  # the application decides whether to trust a proxy's headers
         "graceful_timeout": int(service.settings.wait_seconds) + 5,
         "logger_class": _Logger,
         "post_request": _after_request,

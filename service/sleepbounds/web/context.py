@@ -1,10 +1,14 @@
-"""What every route needs: the service, and a way to answer in FHIR."""
+"""What every route needs: the service, its address, and a way to answer in FHIR."""
 
-from flask import Response, current_app
+from urllib.parse import quote
+
+from flask import Response, current_app, request
 
 from sleepbounds.app import Service
+from sleepbounds.fhir import xml
+from sleepbounds.web.formats import JSON, XML, wanted_format
 
-FHIR_JSON = "application/fhir+json; charset=utf-8"
+FHIR_JSON = f"{JSON}; charset=utf-8"
 
 
 def current_service() -> Service:
@@ -12,5 +16,17 @@ def current_service() -> Service:
     return service
 
 
-def fhir_response(body: bytes | None, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+def root_url() -> str:
+    """The service's address as the caller knows it, with no slash at its end."""
+    return f"{request.scheme}://{request.host}{quote(request.script_root)}"
+
+
+def fhir_url() -> str:
+    return f"{root_url()}/fhir"
+
+
+def fhir_response(body: bytes, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    """`body` is JSON. It leaves as XML if the caller wants that."""
+    if wanted_format() == XML:
+        return Response(xml.from_json(body), status, headers, content_type=f"{XML}; charset=utf-8")
     return Response(body, status, headers, content_type=FHIR_JSON)

@@ -63,6 +63,7 @@ def serving(service: Service, listener: socket.socket) -> Iterator[None]:
         connection_limit=2 * THREADS,
         asyncore_use_poll=True,
         ident="sleepbounds",
+        clear_untrusted_proxy_headers=False,  # the application decides whether to trust them
         max_request_body_size=MAX_BYTES + 2**20,  # waitress counts a chunked body's framing too
         inbuf_overflow=2**20,
         recv_bytes=2**18,

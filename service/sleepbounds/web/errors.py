@@ -6,7 +6,7 @@ from werkzeug.exceptions import HTTPException
 
 from sleepbounds.app import BacklogFullError, ConflictError
 from sleepbounds.errors import InputError, TooLargeError, UnsoundError
-from sleepbounds.fhir.outcome import outcome, refusal
+from sleepbounds.fhir.outcome import issue_for, outcome, outcome_of
 from sleepbounds.store import UnavailableError
 from sleepbounds.study.limits import MAX_BYTES
 from sleepbounds.web.context import fhir_response
@@ -17,6 +17,7 @@ ISSUE_CODES = {
     403: "forbidden",
     404: "not-found",
     405: "not-supported",
+    406: "not-supported",
     409: "conflict",
     413: "too-long",
     415: "not-supported",
@@ -37,11 +38,15 @@ def outcome_for(status: int, text: str) -> bytes:
     return outcome(ISSUE_CODES.get(status, "processing"), text)
 
 
+def status_of(error: InputError) -> int:
+    return next(status for kind, status in REFUSALS if isinstance(error, kind))
+
+
 def answer(error: Exception) -> Response:
     match error:
         case InputError():
-            status = next(status for kind, status in REFUSALS if isinstance(error, kind))
-            return fhir_response(refusal(ISSUE_CODES[status], error), status)
+            status = status_of(error)
+            return fhir_response(outcome_of([issue_for(ISSUE_CODES[status], error)]), status)
         case HTTPException():
             return _failure(error.code or 500, error.description or error.name, dict(error.get_headers()))
         case BacklogFullError():

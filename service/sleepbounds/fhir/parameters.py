@@ -1,0 +1,56 @@
+"""The body of an operation: a Bundle alone, or in a Parameters resource with options."""
+
+from typing import NamedTuple
+
+from msgspec import Raw
+
+from sleepbounds.errors import MalformedError, quoted
+from sleepbounds.fhir.decoding import decode
+from sleepbounds.fhir.structs import ABSENT, Element
+
+_BUNDLE_NAMES = ("bundle", "resource")
+
+
+class _Parameter(Element):
+    name: str
+    resource: Raw = ABSENT
+    value_code: str | None = None
+    value_string: str | None = None
+    value_decimal: float | None = None
+
+
+class _Resource(Element):
+    resource_type: str
+
+
+class _Parameters(Element):
+    parameter: list[_Parameter] = []
+
+
+class Unwrapped(NamedTuple):
+    bundle: str
+    options: list[tuple[str, str]]
+
+
+def unwrap(text: str) -> Unwrapped:
+    """Anything but a Parameters resource is taken for the Bundle."""
+    # The search for the word spares a plain Bundle a pass of the decoder.
+    if '"Parameters"' not in text or decode(text, _Resource, "Bundle").resource_type != "Parameters":
+        return Unwrapped(text, [])
+    bundles, options = [], []
+    for at, parameter in enumerate(decode(text, _Parameters, "Parameters").parameter):
+        given = (parameter.value_code, parameter.value_string, parameter.value_decimal)
+        values = [str(value) for value in given if value is not None]
+        if parameter.name in _BUNDLE_NAMES and parameter.resource:
+            bundles.append(bytes(parameter.resource).decode())
+        elif len(values) == 1 and not parameter.resource:
+            options.append((parameter.name, values[0]))
+        else:
+            raise MalformedError(
+                f"{quoted(parameter.name)} is neither `bundle` with a resource, "
+                "nor an option with a valueCode, valueString or valueDecimal",
+                f"Parameters.parameter[{at}]",
+            )
+    if len(bundles) != 1:
+        raise MalformedError("exactly one parameter `bundle` must hold the Bundle", "Parameters")
+    return Unwrapped(bundles[0], options)

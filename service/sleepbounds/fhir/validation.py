@@ -1,0 +1,29 @@
+"""A Bundle held to the models of fhir.resources, which check every element and not only those we read."""
+
+import json
+
+from pydantic import ValidationError
+
+from fhir.resources.R4B.bundle import Bundle
+from sleepbounds.errors import MalformedError, TooLargeError
+
+MAX_VALUES = 500_000
+MAX_FAULTS = 100
+
+
+def faults_in(bundle: str) -> list[MalformedError]:
+    """The first faults. They may quote the Bundle, so they are for its sender and never for a log."""
+    if bundle.count(",") + bundle.count("{") > MAX_VALUES:
+        raise TooLargeError(f"over the limit of {MAX_VALUES:,} JSON values for $validate")
+    try:
+        Bundle.model_validate(json.loads(bundle))
+    except ValidationError as error:
+        found = error.errors(include_url=False, include_context=False, include_input=False)
+        return [MalformedError(each["msg"][:200], _path(each["loc"])) for each in found[:MAX_FAULTS]]
+    except Exception:  # an unknown resource type is a KeyError, and other shapes raise other things
+        return [MalformedError("not valid FHIR: it cannot be read as a Bundle of known resources", "Bundle")]
+    return []
+
+
+def _path(steps: tuple[int | str, ...]) -> str:
+    return "Bundle" + "".join(f"[{step}]" if isinstance(step, int) else f".{step[:64]}" for step in steps)

@@ -1,0 +1,170 @@
+"""FHIR's XML form, to and from its JSON form.
+
+Only the definitions of fhir.resources are used: which elements repeat, their types and their order.
+Its own XML reader is slow, drops unknown elements and alters numbers. Here nothing is judged or lost,
+so that the one reader of JSON gives XML the same results and the same refusals.
+"""
+
+import io
+import re
+from contextlib import suppress
+from functools import cache
+from typing import Any, NamedTuple
+from xml.etree.ElementTree import Element, ParseError, SubElement, tostring
+
+import msgspec
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import fromstring, iterparse
+
+from sleepbounds.errors import MalformedError, TooLargeError, quoted
+
+MAX_XML_BYTES = 16 * 2**20
+
+NAMESPACE = "http://hl7.org/fhir"
+_IN_FHIR = f"{{{NAMESPACE}}}"
+_NARRATIVE = "{http://www.w3.org/1999/xhtml}div"
+_INTEGER = re.compile(r"-?(0|[1-9][0-9]*)")
+_LITERALS = dict.fromkeys(("integer", "unsignedInt", "positiveInt"), _INTEGER) | {
+    "decimal": re.compile(_INTEGER.pattern + r"(\.[0-9]+)?([eE][+-]?[0-9]+)?"),
+    "boolean": re.compile("true|false"),
+}
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_DIGITS_KEPT = msgspec.json.Decoder(float_hook=str)
+
+
+class _Definition(NamedTuple):
+    type: str
+    repeats: bool = False
+
+    @property
+    def is_primitive(self) -> bool:
+        return self.type[0].islower()
+
+
+_UNKNOWN = _Definition("Element")
+
+
+@cache
+def _definitions(type_name: str) -> dict[str, _Definition]:
+    """A type's elements, in order. fhir.resources is imported late, since most commands never need it."""
+    from fhir_core import utils
+
+    from fhir.resources.R4B import get_fhir_model_class
+
+    model = get_fhir_model_class(type_name)
+    prefix, aliases = utils.determine_version_prefix_from_class(model), model.get_alias_mapping()
+    fields = {name: model.model_fields[aliases[name]] for name in model.elements_sequence()}
+    return {
+        name: _Definition(utils.get_fhir_type_name(field, prefix), utils.is_list_type(field))
+        for name, field in fields.items()
+    }
+
+
+def root_of(data: bytes) -> str | None:
+    """The type of the resource, if these bytes begin as FHIR XML."""
+    with suppress(ParseError, ValueError, LookupError):
+        tag: str = next(iterparse(io.BytesIO(data), ("start",)))[1].tag
+        return tag.removeprefix(_IN_FHIR) if tag.startswith(_IN_FHIR) else None
+    return None
+
+
+def to_json(data: bytes) -> bytes:
+    if len(data) > MAX_XML_BYTES:
+        raise TooLargeError(f"over the limit of {MAX_XML_BYTES >> 20} MiB for XML; send it as JSON")
+    try:
+        root = fromstring(data, forbid_dtd=True)
+    except DefusedXmlException:
+        raise MalformedError("FHIR XML may have no DOCTYPE and no entities") from None
+    except (ParseError, ValueError, LookupError) as error:
+        raise MalformedError(f"not valid XML: {str(error)[:200]}") from None
+    place = _name_of(root, None)
+    try:
+        return msgspec.json.encode(_read_resource(root, place))
+    except RecursionError:
+        raise MalformedError("the XML is nested too deeply", place) from None
+
+
+def _name_of(element: Element, place: str | None) -> str:
+    if not element.tag.startswith(_IN_FHIR):
+        raise MalformedError(f'not valid FHIR: {quoted(element.tag)} needs xmlns="{NAMESPACE}"', place)
+    return element.tag.removeprefix(_IN_FHIR)
+
+
+def _read_resource(element: Element, place: str) -> dict[str, Any]:
+    name = _name_of(element, place)
+    try:
+        _definitions(name)
+    except ValueError:  # the reader of JSON knows whether R4 has it
+        return {"resourceType": name}
+    return _read_children(element, name, place) | {"resourceType": name}
+
+
+def _read_children(element: Element, type_name: str, place: str) -> dict[str, Any]:
+    if (element.text or "").strip() or any((child.tail or "").strip() for child in element):
+        raise MalformedError("not valid FHIR: a value belongs in the attribute `value`", place)
+    found: dict[str, Any] = {key: text for key, text in element.items() if key in ("id", "url")}
+    groups: dict[str, list[Element]] = {}
+    for child in element:
+        if child.tag == _NARRATIVE:
+            found["div"] = tostring(child, "unicode")
+        else:
+            groups.setdefault(_name_of(child, place), []).append(child)
+    for name, group in groups.items():
+        definition = _definitions(type_name).get(name, _UNKNOWN)
+        is_list = definition.repeats or len(group) > 1
+        places = [f"{place}.{name}[{n}]" for n in range(len(group))] if is_list else [f"{place}.{name}"]
+        values, extras = zip(*map(_read_element, group, [definition] * len(group), places), strict=True)
+        for key, parts in ((name, values), (f"_{name}", extras)):
+            if parts.count(None) < len(parts):
+                found[key] = parts if is_list else parts[0]
+    return found
+
+
+def _read_element(element: Element, definition: _Definition, place: str) -> tuple[object, object]:
+    """Its value, and for a primitive its id and extensions."""
+    if definition.type == "Resource":
+        if len(element) != 1:
+            raise MalformedError("not valid FHIR: exactly one resource belongs here", place)
+        return _read_resource(element[0], place), None
+    text = element.get("value")
+    if text is None and not definition.is_primitive:
+        return _read_children(element, definition.type, place), None
+    is_bare = not len(element) and not element.text
+    extras = None if is_bare else _read_children(element, "Element", place) or None
+    if text is None:
+        if extras is None:
+            raise MalformedError("not valid FHIR: the attribute `value` is missing", place)
+        return None, extras
+    literal = _LITERALS.get(definition.type)
+    return msgspec.Raw(text) if literal and literal.fullmatch(text) else text, extras
+
+
+def from_json(data: bytes) -> bytes:
+    """One of our own resources, which have no narrative and no extension on a primitive."""
+    resource = _DIGITS_KEPT.decode(data)
+    root = Element(resource["resourceType"], xmlns=NAMESPACE)
+    _write_children(root, resource, resource.pop("resourceType"))
+    document: bytes = tostring(root, "UTF-8", xml_declaration=True)
+    return document
+
+
+def _write_children(parent: Element, children: dict[str, Any], type_name: str) -> None:
+    definitions = _definitions(type_name)
+    for name in sorted(children, key=list(definitions).index):
+        definition, value = definitions[name], children[name]
+        if (type_name, name) == ("Extension", "url") or (name == "id" and "meta" not in definitions):
+            parent.set(name, value)
+        else:
+            for each in value if definition.repeats else [value]:
+                _write_element(SubElement(parent, name), each, definition)
+
+
+def _write_element(element: Element, value: Any, definition: _Definition) -> None:
+    if definition.is_primitive:
+        text = str(value).lower() if isinstance(value, bool) else str(value)
+        element.set("value", _NOT_IN_XML.sub("\ufffd", text))
+    elif definition.type == "Resource":
+        name = value.pop("resourceType")
+        _write_children(SubElement(element, name), value, name)
+    else:
+        _write_children(element, value, definition.type)

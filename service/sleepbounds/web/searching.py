@@ -1,0 +1,48 @@
+"""A search over HTTP: its parameters, from the address or a posted form, and its answer."""
+
+from collections.abc import Callable, Mapping
+from urllib.parse import parse_qsl
+
+from flask import Response, request
+from werkzeug.exceptions import UnsupportedMediaType
+
+from sleepbounds.errors import MalformedError, TooLargeError
+from sleepbounds.fhir.search import Parameter
+from sleepbounds.fhir.searchset import Page, searchset
+from sleepbounds.web.context import fhir_response, fhir_url
+from sleepbounds.web.formats import negotiate
+from sleepbounds.web.gate import View
+
+FORM = "application/x-www-form-urlencoded"
+MAX_FORM_BYTES = 2**16
+
+
+def searches(parameters: Mapping[str, Mapping[str, Parameter]]) -> Callable[[View], View]:
+    """Declare a route's parameters by resource type, for the CapabilityStatement and OpenAPI."""
+
+    def declare(view: View) -> View:
+        vars(view)["search_parameters"] = parameters
+        return view
+
+    return declare
+
+
+def search_pairs() -> list[tuple[str, str]]:
+    """Flask reads a form that it cannot parse as an empty one, which would search for everything."""
+    pairs = list(request.args.items(multi=True))
+    if request.method != "POST" or not (body := request.get_data()):
+        return pairs
+    if request.mimetype != FORM or request.content_encoding not in (None, "identity"):
+        raise UnsupportedMediaType(f"send the parameters, uncompressed, as {FORM}")
+    if len(body) > MAX_FORM_BYTES:
+        raise TooLargeError(f"over the limit of {MAX_FORM_BYTES >> 10} KiB for a search")
+    try:
+        posted = parse_qsl(body.decode(), keep_blank_values=True, errors="strict")
+    except UnicodeError:
+        raise MalformedError("the form is not UTF-8") from None
+    negotiate(dict(posted).get("_format"))
+    return pairs + posted
+
+
+def search_response(page: Page, resource_type: str, pairs: list[tuple[str, str]]) -> Response:
+    return fhir_response(searchset(page, f"{fhir_url()}/{resource_type}", pairs))
