@@ -105,7 +105,7 @@ def test_a_slow_job_keeps_its_lease(service, runner, monkeypatch):
         sweep(service)
         return analyze(*arguments)
 
-    monkeypatch.setattr(running, "RENEW_EVERY_S", 0.01)
+    monkeypatch.setattr("sleepbounds.app.leases.RENEW_EVERY_S", 0.01)
     monkeypatch.setattr(running, "analyze", slowly)
     runner.run(job.id)
     assert find_job(service, job.id).state is State.DONE

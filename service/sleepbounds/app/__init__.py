@@ -1,11 +1,12 @@
 """The use cases, which every door shares: submit, run, sweep and read."""
 
 from sleepbounds.app.access import authenticate, create_token, list_tokens, revoke_token
+from sleepbounds.app.delivering import Courier
 from sleepbounds.app.health import readiness
 from sleepbounds.app.keys import create_key, load_signer
 from sleepbounds.app.logs import configure_logs
 from sleepbounds.app.reading import find_job, read_resource, result_of, wait_for
-from sleepbounds.app.recalling import Standing, StoredReport, recall
+from sleepbounds.app.recalling import StoredReport, recall
 from sleepbounds.app.reporting import Case, PeriodReport, period_report, uncertain_cases
 from sleepbounds.app.running import Runner
 from sleepbounds.app.searching import analyses_of, patients_named, search_analyses, search_resources
@@ -14,6 +15,7 @@ from sleepbounds.app.submitting import BacklogFullError, ConflictError, Submissi
 from sleepbounds.app.sweeping import SWEEP_EVERY_S, sweep
 from sleepbounds.app.visits import Visit, logged
 from sleepbounds.app.withdrawing import StudyName, UnknownStudyError, withdraw
+from sleepbounds.audit.revisions import Standing
 from sleepbounds.store.verdicts import Period
 
 __all__ = [
@@ -21,6 +23,7 @@ __all__ = [
     "BacklogFullError",
     "Case",
     "ConflictError",
+    "Courier",
     "Period",
     "PeriodReport",
     "Runner",

@@ -1,29 +1,27 @@
 """Running a job. The work may be repeated, but only the holder of the lease can end it, and only once."""
 
-import threading
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from datetime import timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import msgspec
 import structlog
+from sqlalchemy import Connection
 
 from sleepbounds.analysis import Options, analyze, as_json
 from sleepbounds.analysis.basis import METHOD, METHOD_VERSION
 from sleepbounds.app.identity import identify
+from sleepbounds.app.leases import renewing
 from sleepbounds.app.logs import describe
 from sleepbounds.app.service import Service
 from sleepbounds.app.withdrawing import seal_withdrawals
 from sleepbounds.audit import AnalysisEntry, Signer, is_outdated, succession
 from sleepbounds.fhir import Stamp, result_bundle
-from sleepbounds.store import Lock, UnavailableError, contents, jobs, records, studies
+from sleepbounds.store import Lock, UnavailableError, contents, deliveries, jobs, records, studies
 from sleepbounds.store.contents import Content
 from sleepbounds.store.jobs import Job, State
 
 LEASE = timedelta(seconds=6)
-RENEW_EVERY_S = 1.5
 
 log = structlog.get_logger()
 
@@ -90,11 +88,13 @@ class Runner:
                 return
             record = records.append(connection, entry, self._signer, now)
             is_current = studies.move_current(connection, job.study_id) == record.number
+            if routes := self.service.settings.routes:
+                deliveries.add_current(connection, job.study_id, routes, now)
         log.info("job done", record=record.number, current=is_current, attempt=job.attempts)
 
     def _attempt(self, job: Job) -> None:
         try:
-            with self._renewing(job):
+            with renewing(self.service.database, partial(self._renew, job)):
                 if self._end_earlier(job):
                     self.finish(job, self.compute(job))
                 else:
@@ -133,20 +133,8 @@ class Runner:
         with self.service.database.writing() as connection:
             jobs.give_up(connection, job, self.service.now(), failure, attempts)
 
-    @contextmanager
-    def _renewing(self, job: Job) -> Iterator[None]:
-        done = threading.Event()
-
-        def renew() -> None:
-            while not done.wait(RENEW_EVERY_S):
-                with suppress(UnavailableError), self.service.database.writing() as connection:
-                    jobs.renew(connection, job, self.service.now() + LEASE)
-
-        threading.Thread(target=renew, name="lease", daemon=True).start()
-        try:
-            yield
-        finally:
-            done.set()
+    def _renew(self, job: Job, connection: Connection) -> None:
+        jobs.renew(connection, job, self.service.now() + LEASE)
 
     def _manifest_as_run(self, digest: str) -> dict[str, str]:
         """The basis that a job was accepted under, with the method version of the code that runs it."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
-from msgspec import Meta, Struct
+from msgspec import Meta
 from sqlalchemy import URL, exc, make_url
 
 from sleepbounds.analysis import Basis
@@ -16,16 +16,18 @@ from sleepbounds.api import load_basis
 from sleepbounds.app.archive import Archive
 from sleepbounds.app.flood import FloodLimit
 from sleepbounds.app.handoff import Handoff
+from sleepbounds.auth.trust import Trust, TrustSettings
+from sleepbounds.ehr import EhrSettings, Fetcher, FhirClient, check_settings
 from sleepbounds.errors import SettingsError
 from sleepbounds.queue import Queue
-from sleepbounds.settings import variable
+from sleepbounds.settings import load, variable
 from sleepbounds.store import Database, Endings
 from sleepbounds.store.contents import PackedBasis
 
 DRIVERS = {"sqlite": "sqlite", "postgresql": "postgresql+psycopg", "postgres": "postgresql+psycopg"}
 
 
-class ServiceSettings(Struct, frozen=True):
+class ServiceSettings(EhrSettings, frozen=True):
     data_dir: Path = Path("sleepbounds-data")
     database_url: str | None = None
     broker_url: str | None = None
@@ -59,9 +61,12 @@ class Service:
     @classmethod
     def open(cls, settings: ServiceSettings, now: Callable[[], datetime] = utc_now) -> Self:
         """Check the settings and wire the parts. Connections are made on first use."""
+        check_settings(settings)
         queue = Queue(_broker_url(settings))
         database = Database(_database_url(settings))
-        return cls(settings, database, Endings(database), queue, now)
+        service = cls(settings, database, Endings(database), queue, now)
+        _ = service.fetcher  # a bad key stops the start, and not the first post
+        return service
 
     @cached_property
     def basis(self) -> Basis:
@@ -76,7 +81,23 @@ class Service:
     def archive(self) -> Archive:
         return Archive(self.database)
 
+    @cached_property
+    def trust(self) -> Trust:
+        return Trust.of(load(TrustSettings))
+
+    @cached_property
+    def ehr(self) -> FhirClient | None:
+        """Made on first use, so that only the processes that call the EHR need its key."""
+        return FhirClient.open(self.settings, self.now) if self.settings.ehr_url else None
+
+    @cached_property
+    def fetcher(self) -> Fetcher | None:
+        client = self.ehr if self.settings.ehr_fetch else None
+        return Fetcher(client, self.settings.ehr_fetch_seconds) if client else None
+
     def close(self) -> None:
+        if client := vars(self).get("ehr"):
+            client.close()
         self.endings.close()
         self.queue.close()
         self.database.close()

@@ -16,7 +16,7 @@ from sleepbounds.app.service import Service
 from sleepbounds.audit import Signer, WithdrawalEntry
 from sleepbounds.errors import InputError, MalformedError, quoted
 from sleepbounds.labfiles.details import identifier_named, patient_named
-from sleepbounds.store import Lock, jobs, records, studies, withdrawals
+from sleepbounds.store import Lock, deliveries, jobs, records, studies, withdrawals
 from sleepbounds.store.jobs import State
 from sleepbounds.store.withdrawals import Withdrawal
 
@@ -52,6 +52,7 @@ def withdraw(service: Service, study: str | StudyName, reason: str, caller: str)
         withdrawal = Withdrawal(uuid.uuid4().hex, study_id, patient, caller, reason, now, last_record)
         withdrawals.add(connection, withdrawal)
         jobs.fail_unfinished(connection, study_id, now, "the study was withdrawn")
+        deliveries.add_withdrawal(connection, study_id, now)
     log.info("study withdrawn", withdrawal_id=withdrawal.id)
     return withdrawal
 
@@ -65,6 +66,7 @@ def seal_withdrawals(service: Service, signer: Signer) -> None:
         for withdrawal in withdrawals.unsealed(connection):
             record = records.append(connection, _entry(connection, withdrawal), signer, service.now())
             withdrawals.mark_sealed(connection, withdrawal.id, record.number)
+            deliveries.release_withdrawal(connection, withdrawal.study_id, service.now())
 
 
 def _entry(connection: Connection, withdrawal: Withdrawal) -> WithdrawalEntry:

@@ -68,6 +68,11 @@ class CodeMap:
             self._met[code] = meaning
         return meaning
 
+    def codes_for(self, *meanings: str) -> list[tuple[str, str]]:
+        """The standard and the site's codes, each with its system, by which to search for these."""
+        known = SYNONYMS | self._site
+        return [key for key, meaning in known.items() if meaning in meanings and key[0]]
+
     def meaning(self, concept: Concept, place: str) -> str | None:
         keys = [(coding.system, coding.code) for coding in concept.coding] or [("", concept.text)]
         for table in (_OWN, self._site, SYNONYMS):

@@ -22,6 +22,11 @@ def is_void(condition: structs.Condition, place: str) -> bool:
     return _verification(condition, place) in _VOID
 
 
+def named_by(condition: structs.Condition, codes: CodeMap, place: str) -> frozenset[Condition]:
+    diagnosis = _diagnosis(condition.code, codes, f"{place}.code") if condition.code else None
+    return diagnosis.certain if diagnosis else frozenset()
+
+
 def read_problem(condition: structs.Condition, codes: CodeMap, place: str) -> Problem:
     diagnosis = _diagnosis(condition.code, codes, f"{place}.code") if condition.code else None
     if diagnosis and _verification(condition, place) in _SUSPECTED:

@@ -29,7 +29,7 @@ NO_SITE = Site()
 TEST_MESSAGE = ("test message", "MSH-11 says that it is not of a real patient")
 """In the ledger of a study that was read from one."""
 
-_SOCIAL_SECURITY = ("http://hl7.org/fhir/sid/us-ssn", "urn:oid:2.16.840.1.113883.4.1")
+SOCIAL_SECURITY = ("http://hl7.org/fhir/sid/us-ssn", "urn:oid:2.16.840.1.113883.4.1")
 
 
 class Status(StrEnum):
@@ -112,7 +112,7 @@ def _patient_numbers(study: Study, site: Site, resolved: Identifier | None) -> l
     known = study.patient
     main = resolved or (known.link.identifier if known else None)
     numbers = [resolved] if resolved else [main, *(known.identifiers if known else ())]
-    usable = [each for each in dict.fromkeys(numbers) if each and each.system not in _SOCIAL_SECURITY]
+    usable = [each for each in dict.fromkeys(numbers) if each and each.system not in SOCIAL_SECURITY]
     if site.patient_authority and not resolved:
         system = system_of(Authority(site.patient_authority), site)
         usable = [each for each in usable if each.system == system]

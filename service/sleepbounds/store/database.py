@@ -44,6 +44,8 @@ class Lock(IntEnum):
     CHAIN = 0x51B0_0003
     """Held to read the chain's head and add to it."""
     SWEEP = 0x51B0_0004
+    OUTBOX = 0x51B0_0010
+    """Held to choose the next delivery."""
 
 
 def _enter_wal_mode(connection: sqlite3.Connection) -> None:

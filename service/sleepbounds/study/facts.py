@@ -11,14 +11,22 @@ from sleepbounds.study.values import DateRange, Facts
 _AFTER_THE_STUDY = "dated after the study"
 
 
+def is_epworth(value: float) -> bool:
+    return 0 <= value <= MAX_EPWORTH and value == int(value)
+
+
+def is_body_mass_index(value: float) -> bool:
+    return 0 < value <= MAX_BODY_MASS_INDEX
+
+
 def facts_as_of(draft: Draft, days: DateRange | None) -> Facts:
     """`days` are those on which the study starts and ends; in an undated study every fact counts."""
     for score in draft.epworth:
-        if not (0 <= score.value <= MAX_EPWORTH and score.value == int(score.value)):
+        if not is_epworth(score.value):
             cause = f"an Epworth score is a whole number from 0 to {MAX_EPWORTH}, not {score.value:g}"
             raise UnsoundError(cause, draft.locate(score.place))
     for score in draft.body_mass_index:
-        if not 0 < score.value <= MAX_BODY_MASS_INDEX:
+        if not is_body_mass_index(score.value):
             cause = f"a body mass index is over 0 and at most {MAX_BODY_MASS_INDEX}, not {score.value:g}"
             raise UnsoundError(cause, draft.locate(score.place))
     first_day, last_day = days or (draft.received, date.max)

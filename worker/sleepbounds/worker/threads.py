@@ -15,6 +15,7 @@ from kombu import Connection
 from sleepbounds.app import SWEEP_EVERY_S, Runner, Service, sweep
 from sleepbounds.app.presence import REPORT_EVERY_S, report_alive, report_stopped
 from sleepbounds.store import UnavailableError
+from sleepbounds.worker.couriers import delivering
 from sleepbounds.worker.tasks import register_tasks
 
 STOP_WITHIN_S = 30
@@ -56,9 +57,10 @@ def working(runner: Runner, stopping: threading.Event) -> Iterator[None]:
     consumer.start()
     sweeper.start()
     try:
-        yield
-        if not consumer.is_alive():
-            raise SystemExit("the worker stopped by itself")
+        with delivering(runner.service, stopping):
+            yield
+            if not consumer.is_alive():
+                raise SystemExit("the worker stopped by itself")
     finally:
         stopping.set()
         # This is the exit status, which Celery's own signal handler would set.

@@ -1,0 +1,115 @@
+"""What a FHIR server sends back, read with suspicion. Its free text may name a patient, so is never kept."""
+
+import re
+from datetime import datetime
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+
+from sleepbounds.ehr.failures import EhrError, RefusedError, TooManyEntriesError, TransientError
+from sleepbounds.ehr.transport import Answer
+from sleepbounds.fhir import structs
+from sleepbounds.fhir.elements import Json
+from sleepbounds.fhir.structs import Element
+from sleepbounds.study import Identifier
+
+ID = r"[A-Za-z0-9\-][A-Za-z0-9.\-]{0,127}"
+"""Twice as long as FHIR allows, since some servers' ids are."""
+
+_ISSUE_CODES = """invalid structure required value invariant security login unknown expired forbidden
+    suppressed processing not-supported duplicate multiple-matches not-found deleted too-long code-invalid
+    extension too-costly business-rule conflict transient lock-error no-store exception timeout incomplete
+    throttled"""
+_LOCATION = re.compile(rf"(?:.*/)?([A-Z][A-Za-z]+/{ID})(?:/_history/[^/]+)?")
+_Shape = TypeVar("_Shape")
+
+
+class _Meta(Element):
+    version_id: str | None = None
+    tag: list[structs.Coding] = []
+
+
+class _Head(Element):
+    resource_type: str
+    id: str
+    meta: _Meta = msgspec.field(default_factory=_Meta)
+    identifier: list[structs.Identifier] = []
+
+
+class Held(NamedTuple):
+    """A resource as the server has it."""
+
+    reference: str
+    version: str | None
+    identifiers: frozenset[Identifier]
+    """With its tags, which stand in where a resource can have no identifier."""
+    resource: Json
+
+    @property
+    def if_match(self) -> str | None:
+        return f'W/"{self.version}"' if self.version else None
+
+    def replaced_by(self, resource: Json) -> Json:
+        """The body of an update."""
+        return resource | {"id": self.resource["id"]}
+
+
+class Response(Element):
+    status: str = ""
+    location: str = ""
+    outcome: Any = None
+
+
+class Entry(Element):
+    resource: Json | None = None
+    response: Response | None = None
+
+
+class PageLink(Element):
+    relation: str
+    url: str
+
+
+class Bundle(Element):
+    resource_type: str
+    type: str = ""
+    link: list[PageLink] = []
+    entry: list[Entry] = []
+
+
+def decode(body: bytes, shape: type[_Shape]) -> _Shape:
+    try:
+        return msgspec.json.decode(body, type=shape)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        raise TransientError("the answer is not the FHIR that was asked for") from None
+
+
+def held(resource: Json) -> Held:
+    try:
+        head = msgspec.convert(resource, _Head)
+    except msgspec.ValidationError:
+        head = None
+    if head is None or not re.fullmatch(ID, head.id):
+        raise TransientError("the answer is not the FHIR that was asked for")
+    identifiers = {Identifier(one.system, one.value) for one in head.identifier}
+    tags = {Identifier(tag.system, tag.code) for tag in head.meta.tag}
+    return Held(
+        f"{head.resource_type}/{head.id}", head.meta.version_id, frozenset(identifiers | tags), resource
+    )
+
+
+def reference_in(location: str) -> str | None:
+    """`Type/id`, from a Location in any of its forms. Its host is never called."""
+    found = _LOCATION.fullmatch(location)
+    return found[1] if found else None
+
+
+def failure(answer: Answer, call: str, now: datetime) -> EhrError:
+    status, text = answer.status, answer.body[: 2**16].decode(errors="replace")
+    codes = sorted(set(re.findall(r'"code"\s*:\s*"([a-z-]+)"', text)) & set(_ISSUE_CODES.split()))
+    reason = f"{call} was answered with {status}" + (f" ({', '.join(codes)})" if codes else "")
+    if status == 413 or (status in (400, 422) and ("too-costly" in codes or "too many entries" in text)):
+        return TooManyEntriesError(reason, status)
+    if status in (401, 408, 409, 412, 423, 425, 429) or (status >= 500 and status != 501):
+        return TransientError(reason, status, answer.retry_after_s(now))
+    return RefusedError(f"{reason}; redirects are not followed" if status < 400 else reason, status)

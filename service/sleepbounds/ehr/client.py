@@ -1,0 +1,189 @@
+"""The EHR's FHIR server. Every call goes to the configured origin, whatever an answer points to."""
+
+import math
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Self
+from urllib.parse import quote, urlencode
+
+import httpx
+import msgspec
+
+from sleepbounds.ehr import answers
+from sleepbounds.ehr.answers import Held
+from sleepbounds.ehr.failures import RefusedError, TransientError
+from sleepbounds.ehr.settings import EhrSettings, address
+from sleepbounds.ehr.smart import Tokens, load_key
+from sleepbounds.ehr.transport import Answer, Transport
+from sleepbounds.fhir.elements import Json
+from sleepbounds.study import Identifier
+
+MAX_PAGES = 50
+MAX_SEARCH_BYTES = 32 * 2**20
+
+_FHIR_JSON = "application/fhir+json"
+_REFERENCE = re.compile(rf"(?:(https?://.+)/)?([A-Z][A-Za-z]+/{answers.ID})(?:/_history/[^/]+)?")
+
+
+def token(identifier: Identifier) -> str:
+    """As a search parameter's value, in which a bare comma would mean "or"."""
+    return "|".join(re.sub(r"([\\|,$])", r"\\\1", part) for part in (identifier.system, identifier.value))
+
+
+def query(parameters: Mapping[str, str]) -> str:
+    return urlencode(parameters, safe=":/|", quote_via=quote)
+
+
+@dataclass(frozen=True)
+class FhirClient:
+    base: httpx.URL
+    transport: Transport
+    tokens: Tokens | None
+    timeout_s: float
+    now: Callable[[], datetime]
+    deadline: float = math.inf
+
+    @classmethod
+    def open(cls, settings: EhrSettings, now: Callable[[], datetime]) -> Self:
+        base = httpx.URL(str(address(settings, "ehr_url")).rstrip("/"))
+        tokens = Tokens(settings, load_key(settings.ehr_key_file), now) if settings.ehr_key_file else None
+        return cls(base, Transport(settings), tokens, settings.ehr_timeout_seconds, now)
+
+    def within(self, seconds: float) -> Self:
+        """The same client, with so much time for all its calls together."""
+        return replace(self, deadline=time.monotonic() + seconds)
+
+    def local(self, reference: str | None) -> str | None:
+        """`Type/id`, if the reference is relative or names this server."""
+        found = _REFERENCE.fullmatch(reference or "")
+        try:
+            return found[2] if found and (not found[1] or httpx.URL(found[1]) == self.base) else None
+        except httpx.InvalidURL:
+            return None
+
+    def subject_of(self, resource: Json) -> str | None:
+        subject = resource.get("subject")
+        reference = subject.get("reference") if isinstance(subject, dict) else None
+        return self.local(reference) if isinstance(reference, str) else None
+
+    def read(self, reference: str) -> Held | None:
+        """None if the server has no such resource."""
+        kind = reference.partition("/")[0]
+        try:
+            answer = self._call(f"reading the {kind}", "GET", f"{self.base}/{reference}")
+        except RefusedError as error:
+            if error.status in (404, 410):
+                return None
+            raise
+        found = answers.held(answers.decode(answer.body, Json))
+        if found.reference != reference:
+            raise RefusedError(f"reading the {kind} gave another resource")
+        return found
+
+    def search(self, kind: str, **parameters: str) -> Iterator[Json]:
+        """Every page's resources of this kind. A server may ignore parameters, so the caller checks each."""
+        url: str | None = f"{self.base}/{kind}?{query(parameters)}"
+        call, pages, size = f"the search for {kind}", 0, 0
+        while url:
+            if pages == MAX_PAGES or size > MAX_SEARCH_BYTES:
+                raise RefusedError(f"{call} gives too many results")
+            body = self._call(call, "GET", url, headers={"Prefer": "handling=strict"}).body
+            page = answers.decode(body, answers.Bundle)
+            if (page.resource_type, page.type) != ("Bundle", "searchset"):
+                raise TransientError(f"{call} gave no searchset")
+            resources = [entry.resource for entry in page.entry if entry.resource]
+            if any(map(_reports_a_gap, resources)):
+                raise RefusedError(f"{call} reported that its results are incomplete")
+            yield from (resource for resource in resources if resource.get("resourceType") == kind)
+            url = next((self._next(url, link.url) for link in page.link if link.relation == "next"), None)
+            pages, size = pages + 1, size + len(body)
+
+    def identified(self, kind: str, identifier: Identifier) -> list[Held]:
+        """The resources with this identifier, from a server that is seen to have heeded it."""
+        found = {}
+        for each in map(answers.held, self.search(kind, identifier=token(identifier))):
+            if identifier not in each.identifiers:
+                raise RefusedError(f"the search for {kind} by identifier gave one that does not have it")
+            found[each.reference] = each
+        return list(found.values())
+
+    def create(self, resource: Json) -> str | None:
+        """Gives the new resource's `Type/id`, if the server tells it."""
+        kind = resource["resourceType"]
+        answer = self._call(f"creating the {kind}", "POST", f"{self.base}/{kind}", resource)
+        reference = answers.reference_in(answer.headers.get("Location", ""))
+        if reference is None and answer.status != 201:  # such as a gateway's login page
+            return answers.held(answers.decode(answer.body, Json)).reference
+        return reference
+
+    def update(self, old: Held, resource: Json) -> None:
+        headers = {"If-Match": old.if_match} if old.if_match else {}
+        call = f"updating the {resource['resourceType']}"
+        self._call(call, "PUT", f"{self.base}/{old.reference}", resource, headers)
+
+    def transact(self, bundle: Json) -> list[answers.Entry]:
+        """One answer for each entry, all of them successes."""
+        call = "the transaction"
+        answer = self._call(call, "POST", str(self.base), bundle)
+        entries = answers.decode(answer.body, answers.Bundle).entry
+        if len(entries) != len(bundle["entry"]):
+            raise TransientError(f"{call} was not answered entry by entry")
+        for entry in entries:
+            status = entry.response.status[:3] if entry.response else ""
+            if not (entry.response and status.isdecimal()):
+                raise TransientError(f"{call} was not answered entry by entry")
+            if not status.startswith("2"):
+                outcome = msgspec.json.encode(entry.response.outcome)
+                raise answers.failure(Answer(int(status), answer.headers, outcome), call, self.now())
+        return entries
+
+    def close(self) -> None:
+        self.transport.close()
+
+    def _next(self, page: str, link: str) -> str:
+        try:
+            url = httpx.URL(page).join(link)
+        except (httpx.InvalidURL, ValueError):
+            raise RefusedError("a search's next page has no usable address") from None
+        if (url.scheme, url.netloc, url.userinfo) != (self.base.scheme, self.base.netloc, b""):
+            raise RefusedError("a search's next page is on another server")
+        return str(url)
+
+    def _call(
+        self, call: str, method: str, url: str, body: Json | None = None, headers: Mapping[str, str] = {}
+    ) -> Answer:
+        sent = {"Accept": _FHIR_JSON, "Cache-Control": "no-cache", **headers}
+        if body is not None:
+            sent["Content-Type"] = f"{_FHIR_JSON}; charset=utf-8"
+        content = None if body is None else msgspec.json.encode(body)
+
+        def attempt() -> Answer:
+            bearer = {"Authorization": f"Bearer {self.tokens.get(self._send)}"} if self.tokens else {}
+            return self._send(httpx.Request(method, url, headers=sent | bearer, content=content))
+
+        answer = attempt()
+        if answer.status == 401 and self.tokens:
+            self.tokens.forget()
+            answer = attempt()
+        if not 200 <= answer.status < 300:
+            raise answers.failure(answer, call, self.now())
+        return answer
+
+    def _send(self, request: httpx.Request) -> Answer:
+        return self.transport.send(request, min(self.timeout_s, self.deadline - time.monotonic()))
+
+
+def _reports_a_gap(resource: Json) -> bool:
+    """A mere warning is usual: some servers put one in every empty searchset."""
+    issues = resource.get("issue") if resource.get("resourceType") == "OperationOutcome" else None
+    return isinstance(issues, list) and any(
+        isinstance(issue, dict)
+        and (
+            issue.get("severity") in ("error", "fatal")
+            or issue.get("code") in ("incomplete", "suppressed", "too-costly", "timeout")
+        )
+        for issue in issues
+    )

@@ -1,0 +1,61 @@
+"""Asking the EHR for what the rules need to know of a patient. A failure is never an error, only unknown."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+import msgspec
+import structlog
+from msgspec import Raw
+
+from sleepbounds.ehr.client import FhirClient, token
+from sleepbounds.ehr.failures import EhrError, RefusedError, TransientError, UnreachableError
+from sleepbounds.ehr.patients import find_chart
+from sleepbounds.fhir.fetched import Fetched
+from sleepbounds.study import Identifier, Study
+
+REST_S = 10.0
+"""How long an EHR that gave no answer is left alone, so that it costs one post its time and not each."""
+PAGE = "100"
+
+log = structlog.get_logger()
+
+
+class Fetcher:
+    def __init__(self, client: FhirClient, within_s: float) -> None:
+        self._client, self._within_s = client, within_s
+        self._resting_until: datetime | None = None
+
+    def fetch(self, study: Study, score_codes: Iterable[tuple[str, str]]) -> Fetched:
+        if self._resting_until and self._client.now() < self._resting_until:
+            return Fetched()
+        client = self._client.within(self._within_s)
+        try:
+            chart = find_chart(client, study)
+        except EhrError as error:
+            self._note("Patient", error)
+            return Fetched()
+        patient = chart.recipient.patient
+        codes = ",".join(token(Identifier(*code)) for code in score_codes)
+        return Fetched(
+            patient=patient,
+            birth_date=chart.birth_date,
+            conditions=self._all(client, "Condition", patient),
+            scores=self._all(client, "Observation", patient, code=codes),
+        )
+
+    def _all(self, client: FhirClient, kind: str, patient: str, **parameters: str) -> list[Raw] | None:
+        """Every page or nothing: the missing page may hold the latest score."""
+        try:
+            found = list(client.search(kind, patient=patient, **parameters, _count=PAGE))
+            if any(client.subject_of(each) != patient for each in found):
+                raise RefusedError(f"the search for {kind} gave one that is not this patient's")
+        except EhrError as error:
+            self._note(kind, error)
+            return None
+        return [Raw(msgspec.json.encode(each)) for each in found]
+
+    def _note(self, kind: str, error: EhrError) -> None:
+        log.warning("facts not fetched", resource=kind, reason=str(error))
+        if isinstance(error, TransientError):
+            rest_s = REST_S if isinstance(error, UnreachableError) else error.wait_s
+            self._resting_until = self._client.now() + timedelta(seconds=rest_s)

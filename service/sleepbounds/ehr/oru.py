@@ -1,0 +1,85 @@
+"""The `hl7` route: an ORU^R01 over MLLP, at least once. A repeat has the same control id."""
+
+import base64
+import hashlib
+
+from sleepbounds.ehr import mllp
+from sleepbounds.ehr.client import FhirClient
+from sleepbounds.ehr.failures import RefusedError, TransientError
+from sleepbounds.ehr.parcel import Parcel
+from sleepbounds.ehr.patients import find_chart
+from sleepbounds.ehr.settings import EhrSettings, address, tls_context
+from sleepbounds.fhir import structs
+from sleepbounds.fhir.elements import Json
+from sleepbounds.fhir.outgoing import report_in
+from sleepbounds.hl7 import Header, Status, UnknownPatientError, result_message
+from sleepbounds.hl7.authorities import Authority, system_of
+from sleepbounds.hl7.result import MAX_CONTROL_ID
+from sleepbounds.study import Identifier
+
+
+class OruRoute:
+    def __init__(self, settings: EhrSettings, client: FhirClient | None) -> None:
+        """`client` looks up the record number of a patient who was submitted by a FHIR id alone."""
+        self._settings, self._client = settings, client
+        self._url = address(settings, "ehr_mllp_url")
+        self._tls = tls_context(settings) if self._url.scheme == "mllps" else None
+
+    def deliver(self, parcel: Parcel) -> None:
+        try:
+            message = self._message(parcel, None)
+        except UnknownPatientError:
+            message = self._message(parcel, self._record_number(parcel))
+        parcel.before_writing()
+        timeout_s = self._settings.ehr_timeout_seconds
+        receipt = mllp.send(message, self._url.host, self._url.port or 0, tls=self._tls, timeout_s=timeout_s)
+        if receipt.outcome is mllp.Outcome.RETRY:
+            raise TransientError(receipt.reason)
+        if receipt.outcome is mllp.Outcome.PARK:
+            raise RefusedError(receipt.reason)
+
+    def _message(self, parcel: Parcel, patient: Identifier | None) -> bytes:
+        bundle, result = parcel.revision
+        status = Status.CORRECTED if parcel.earlier else Status.FINAL
+        if parcel.is_withdrawal:
+            status, result = Status.WITHDRAWN, _all_sent(parcel)
+        header = Header(
+            hashlib.sha256(f"{bundle['id']} {status}".encode()).hexdigest()[:MAX_CONTROL_ID],
+            parcel.created_at,
+            status,
+            sending_facility=self._settings.ehr_sending_facility,
+            receiving_application=self._settings.ehr_receiving_application,
+            receiving_facility=self._settings.ehr_receiving_facility,
+        )
+        addendum = base64.b64decode(report_in(bundle)["presentedForm"][0]["data"]).decode()
+        replaced = _all_sent(parcel) if parcel.earlier else None
+        return result_message(
+            result, parcel.study, addendum, header, site=parcel.site, patient=patient, replaced=replaced
+        )
+
+    def _record_number(self, parcel: Parcel) -> Identifier:
+        known = find_chart(self._client, parcel.study).identifiers if self._client else ()
+        authority = parcel.site.patient_authority
+        system = system_of(Authority(authority), parcel.site) if authority else None
+        numbers = {
+            Identifier(each.system, each.value)
+            for each in known
+            if each.value and each.use != "old" and (each.system == system if system else _is_record(each))
+        }
+        if len(numbers) != 1:
+            raise RefusedError(f"the patient has {len(numbers)} known record numbers, and PID-3 needs one")
+        return numbers.pop()
+
+
+def _is_record(identifier: structs.Identifier) -> bool:
+    return bool(identifier.system and identifier.type and any(c.code == "MR" for c in identifier.type.coding))
+
+
+def _all_sent(parcel: Parcel) -> Json:
+    """Every row that the receiver may hold: those of the last result known to have arrived, and later."""
+    merged: Json = {}
+    for each in parcel.earlier:
+        result = each.revision.result
+        rows = {key: merged[key] | result[key] for key in ("indices", "decisions") if merged}
+        merged = result if each.arrived else result | rows
+    return merged

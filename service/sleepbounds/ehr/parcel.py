@@ -1,0 +1,56 @@
+"""What a route is given to deliver, and what every route does with it."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import NamedTuple
+
+import msgspec
+
+from sleepbounds.ehr.failures import RefusedError
+from sleepbounds.fhir.elements import Json
+from sleepbounds.hl7 import Site
+from sleepbounds.study import Study
+
+ENTERED_IN_ERROR = "entered-in-error"
+
+
+class Revision(NamedTuple):
+    """A sealed result."""
+
+    bundle: Json
+    result: Json
+
+
+class Earlier(NamedTuple):
+    """A revision that went, or may have gone, by the same route."""
+
+    revision: Revision
+    arrived: bool
+    receipt: str | None
+
+
+class Parcel(NamedTuple):
+    study_id: str
+    revision: Revision
+    """For a withdrawal, the last one that may have been sent."""
+    study: Study
+    site: Site
+    is_withdrawal: bool
+    created_at: datetime
+    earlier: list[Earlier]
+    is_repeat: bool
+    """An attempt before this one got as far as writing."""
+    before_writing: Callable[[], None]
+    """Records that the destination may change. It raises if the delivery has been called off."""
+
+
+def checked(resource: Json) -> Json:
+    """The resource, once fhir.resources has accepted it. Its messages quote values, so are dropped."""
+    from fhir.resources.R4B import get_fhir_model_class  # slow to import
+
+    kind = resource["resourceType"]
+    try:
+        get_fhir_model_class(kind).model_validate_json(msgspec.json.encode(resource))
+    except (ValueError, KeyError):
+        raise RefusedError(f"the {kind} is not valid FHIR, so it was not sent") from None
+    return resource

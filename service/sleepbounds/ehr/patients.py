@@ -1,0 +1,102 @@
+"""Finding a study's patient at the EHR: exactly one, or none at all."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from sleepbounds.ehr.answers import Held
+from sleepbounds.ehr.client import FhirClient
+from sleepbounds.ehr.failures import RefusedError
+from sleepbounds.errors import InputError
+from sleepbounds.fhir import structs, times
+from sleepbounds.fhir.outgoing import Recipient
+from sleepbounds.fhir.structs import Element
+from sleepbounds.hl7.result import SOCIAL_SECURITY
+from sleepbounds.study import Identifier, Patient, Study
+
+MAX_IDENTIFIERS = 10
+
+
+class _Link(Element):
+    type: str = ""
+
+
+class _Details(Element):
+    identifier: list[structs.Identifier] = []
+    birth_date: str | None = None
+    link: list[_Link] = []
+
+
+class Chart(NamedTuple):
+    """The patient as the EHR knows them."""
+
+    recipient: Recipient
+    birth_date: str | None = None
+    identifiers: tuple[structs.Identifier, ...] = ()
+
+
+def find_chart(client: FhirClient, study: Study) -> Chart:
+    """By the submitted id if the server has it, and else by the identifiers that name their system."""
+    patient = study.patient
+    assert patient, "the service takes no study without one"
+    literal = client.local(patient.link.reference)
+    try:
+        by_id = client.read(literal) if literal and literal.startswith("Patient/") else None
+    except RefusedError as error:
+        if literal and error.is_unsupported:
+            return Chart(
+                Recipient(literal, shares_ids=True)
+            )  # it only takes writes, and checks the id itself
+        raise
+    found = by_id or _by_identifiers(client, patient, literal)
+    try:
+        details = msgspec.convert(found.resource, _Details)
+    except msgspec.ValidationError:
+        raise RefusedError("the EHR's Patient is not valid FHIR") from None
+    _refuse_another(details, patient, study)
+    return Chart(
+        Recipient(found.reference, shares_ids=by_id is not None),
+        details.birth_date,
+        tuple(details.identifier),
+    )
+
+
+def _identifiers(patient: Patient) -> list[Identifier]:
+    given = dict.fromkeys((patient.link.identifier, *patient.identifiers))
+    return [each for each in given if each and each.system]
+
+
+def _by_identifiers(client: FhirClient, patient: Patient, literal: str | None) -> Held:
+    # A search is a URL, and URLs end up in logs.
+    usable = [each for each in _identifiers(patient) if each.system not in SOCIAL_SECURITY]
+    if not usable:
+        raise RefusedError(
+            "the EHR has no patient with the submitted id"
+            if literal
+            else "the patient is named by neither an id at the EHR nor an identifier with a system"
+        )
+    found = {
+        each.reference: each
+        for identifier in usable[:MAX_IDENTIFIERS]
+        for each in client.identified("Patient", identifier)
+    }
+    if len(found) != 1:
+        raise RefusedError(f"the patient's identifiers match {len(found)} patients at the EHR")
+    return found.popitem()[1]
+
+
+def _refuse_another(details: _Details, patient: Patient, study: Study) -> None:
+    if any(link.type == "replaced-by" for link in details.link):
+        raise RefusedError("the patient's record at the EHR has been merged into another")
+    ours = _identifiers(patient)
+    for system in {each.system for each in ours}:
+        theirs = {each.value for each in details.identifier if each.system == system}
+        if theirs and theirs.isdisjoint(each.value for each in ours if each.system == system):
+            raise RefusedError("the patient at the EHR has another identifier than the submitted one")
+    try:
+        born = times.days(details.birth_date, "birthDate") if details.birth_date else None
+    except InputError:
+        born = None
+    birth = study.facts.birth
+    if born and birth and (born.last < birth.first or birth.last < born.first):
+        raise RefusedError("the patient at the EHR has another birth date than the submitted one")

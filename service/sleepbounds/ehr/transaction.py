@@ -1,0 +1,145 @@
+"""The `fhir` route: a transaction of conditional creates, and updates of what an earlier revision made.
+
+Any attempt may be repeated. A server that honours `ifNoneExist` ends with each resource exactly once.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sleepbounds.ehr import answers
+from sleepbounds.ehr.answers import Held
+from sleepbounds.ehr.client import FhirClient, query, token
+from sleepbounds.ehr.failures import RefusedError, TooManyEntriesError, TransientError
+from sleepbounds.ehr.parcel import ENTERED_IN_ERROR, Parcel, checked
+from sleepbounds.ehr.patients import find_chart
+from sleepbounds.fhir.elements import Json
+from sleepbounds.fhir.outgoing import REVISED, Outgoing, outgoing, revised_identifiers, with_links
+from sleepbounds.study import Identifier
+
+SMALL_TRANSACTION = 8
+"""The most that Medplum takes when an entry is conditional."""
+
+
+class _Write(NamedTuple):
+    entry: Json
+    created: Outgoing | None = None
+
+
+class TransactionRoute:
+    def __init__(self, client: FhirClient) -> None:
+        self._client = client
+        self._in_parts = False
+
+    def deliver(self, parcel: Parcel) -> None:
+        if parcel.is_withdrawal:
+            return self._withdraw(parcel)
+        recipient = find_chart(self._client, parcel.study).recipient
+        parts = outgoing(parcel.revision.bundle, parcel.study_id, recipient)
+        if not parcel.earlier:
+            try:
+                return self._write(parcel, [_create(part) for part in parts], searched=False)
+            except TransientError as error:
+                if error.status != 412:  # several matches: the server let two attempts race
+                    raise
+        changes = _changes(parts, self._held(parcel), str(self._client.base))
+        return self._write(parcel, list(changes), searched=True)
+
+    def _withdraw(self, parcel: Parcel) -> None:
+        held = self._held(parcel)
+        self._write(parcel, list(_changes([], held, str(self._client.base))), searched=True)
+        if any(each.arrived for each in parcel.earlier) and not any(held.values()):
+            raise RefusedError("the EHR's search does not find what was sent, so withdraw it there by hand")
+
+    def _held(self, parcel: Parcel) -> dict[Identifier, list[Held]]:
+        """What the server has of this study, from any revision."""
+        kinds: dict[Identifier, str] = {}
+        for revision in (*(each.revision for each in parcel.earlier), parcel.revision):
+            kinds |= revised_identifiers(revision.bundle, parcel.study_id)
+        return {identifier: self._client.identified(kind, identifier) for identifier, kind in kinds.items()}
+
+    def _write(self, parcel: Parcel, writes: list[_Write], searched: bool) -> None:
+        if not writes:
+            return
+        for write in writes:
+            checked(write.entry["resource"])
+        parcel.before_writing()
+        if not self._in_parts:
+            try:
+                self._transact(writes, {}, searched)
+                return
+            except TooManyEntriesError:
+                self._in_parts = True
+        located: dict[str, str] = {}
+        for start in range(0, len(writes), SMALL_TRANSACTION):
+            located |= self._transact(writes[start : start + SMALL_TRANSACTION], located, searched)
+
+    def _transact(self, writes: list[_Write], located: dict[str, str], searched: bool) -> dict[str, str]:
+        """Gives the reference that each placeholder has become."""
+        entries = [_relinked(write.entry, located) for write in writes]
+        answered = self._client.transact({"resourceType": "Bundle", "type": "transaction", "entry": entries})
+        found = {}
+        for write, answer in zip(writes, answered, strict=True):
+            if write.created is None or answer.response is None:
+                continue
+            shown = answers.held(answer.resource) if answer.resource else None
+            reference = shown.reference if shown else answers.reference_in(answer.response.location)
+            if not answer.response.status.startswith("201"):
+                self._check_match(write.created, shown, reference, searched)
+            if reference:
+                found[write.created.placeholder] = reference
+            elif self._in_parts:
+                raise RefusedError("the transaction's answer does not say what it created")
+        return found
+
+    def _check_match(self, part: Outgoing, shown: Held | None, reference: str | None, searched: bool) -> None:
+        """Nothing was created, so what matched must be this very resource, from an earlier attempt."""
+        try:
+            match = shown or (self._client.read(reference) if reference else None)
+        except RefusedError as error:
+            if not error.is_unsupported:
+                raise
+            match = None
+        if match and part.identifier not in match.identifiers:
+            raise RefusedError(f"the EHR matched a conditional create with another {part.kind}")
+        if searched and part.kind in REVISED:
+            raise TransientError(f"the EHR holds a {part.kind} that its search did not find")
+
+
+def _changes(parts: list[Outgoing], held: dict[Identifier, list[Held]], base: str) -> Iterator[_Write]:
+    """Update what is there, create what is not, and strike out the rest: dropped indices and doubles."""
+    kept = {}
+    for part in parts:
+        if found := held.get(part.identifier):
+            kept[part.placeholder] = min(found, key=lambda each: (_is_struck(each), each.reference))
+    located = {placeholder: old.reference for placeholder, old in kept.items()}
+    for old in (each for found in held.values() for each in found):
+        if old.reference not in located.values() and not _is_struck(old):
+            yield _update(old, old.resource | {"status": ENTERED_IN_ERROR}, base)
+    for part in parts:
+        same = kept.get(part.placeholder)
+        write = _update(same, part.resource, base) if same else _create(part)
+        yield write._replace(entry=_relinked(write.entry, located))
+
+
+def _is_struck(old: Held) -> bool:
+    return old.resource.get("status") == ENTERED_IN_ERROR
+
+
+def _create(part: Outgoing) -> _Write:
+    parameter = "_tag" if part.kind == "Provenance" else "identifier"
+    request = {"method": "POST", "url": part.kind, "ifNoneExist": query({parameter: token(part.identifier)})}
+    return _Write({"fullUrl": part.placeholder, "resource": part.resource, "request": request}, part)
+
+
+def _update(old: Held, resource: Json, base: str) -> _Write:
+    request = {"method": "PUT", "url": old.reference} | ({"ifMatch": old.if_match} if old.if_match else {})
+    return _Write(
+        {"fullUrl": f"{base}/{old.reference}", "resource": old.replaced_by(resource), "request": request}
+    )
+
+
+def _relinked(entry: Json, located: dict[str, str]) -> Json:
+    def relinked(link: Json) -> Json:
+        return link | {"reference": located.get(link["reference"], link["reference"])}
+
+    return entry | {"resource": with_links(entry["resource"], relinked)}

@@ -1,0 +1,92 @@
+"""Facts fetched from the EHR, as they are stored with a submission and read into its draft.
+
+What was submitted goes first. Nothing here refuses a study: what cannot be read is unknown.
+"""
+
+from contextlib import suppress
+from typing import Literal
+
+import msgspec
+from msgspec import Raw, Struct
+
+from sleepbounds.errors import InputError
+from sleepbounds.fhir import structs, times
+from sleepbounds.fhir.code_map import CodeMap
+from sleepbounds.fhir.decoding import decode
+from sleepbounds.fhir.observations import read_score
+from sleepbounds.fhir.problems import is_void, read_problem
+from sleepbounds.study import Condition, Diagnosis, Draft, Problem
+from sleepbounds.study.facts import is_body_mass_index, is_epworth
+from sleepbounds.study.terms import Term
+from sleepbounds.study.units import Dimension
+
+_PLACE = "the EHR's answer"
+_FINAL = ("final", "amended", "corrected")
+
+
+class Fetched(Struct, frozen=True, kw_only=True):
+    """It is sealed, so format 1 must always open. None is a part that could not be had in full."""
+
+    format: Literal[1] = 1
+    patient: str | None = None
+    """`Patient/<id>` at the EHR."""
+    birth_date: str | None = None
+    conditions: list[Raw] | None = None
+    scores: list[Raw] | None = None
+    """Observations of the Epworth score and the body mass index."""
+
+
+def add_fetched(draft: Draft, data: bytes, codes: CodeMap) -> None:
+    fetched = msgspec.json.decode(data, type=Fetched)
+    if draft.birth is None and fetched.birth_date:
+        with suppress(InputError):
+            draft.birth = times.days(fetched.birth_date, _PLACE)
+    if not draft.problem_list_complete:
+        _add_problems(draft, fetched.conditions, codes)
+    if fetched.scores is None:
+        draft.skip("Epworth score and body mass index at the EHR", "could not be fetched")
+    else:
+        _add_scores(draft, fetched.scores, codes)
+
+
+def _add_problems(draft: Draft, conditions: list[Raw] | None, codes: CodeMap) -> None:
+    if conditions is None:
+        draft.problem_list_complete = False  # whatever the site says of a list that arrives whole
+        draft.skip("problem list at the EHR", "could not be fetched")
+        return
+    spoken_of: set[Condition] = set(draft.refuted)
+    for problem in draft.problems:
+        spoken_of |= problem.diagnosis.certain if problem.diagnosis else set()
+    for problem in filter(None, (_problem(each, codes) for each in conditions)):
+        rest = problem.diagnosis and Diagnosis(*(part - spoken_of for part in problem.diagnosis))
+        draft.problems.append(problem._replace(diagnosis=rest))
+
+
+def _problem(resource: Raw, codes: CodeMap) -> Problem | None:
+    """One that cannot be read could be any condition, so then none is known to be absent."""
+    with suppress(InputError):
+        condition = decode(bytes(resource), structs.Condition, _PLACE)
+        if is_void(condition, _PLACE):
+            return None
+        if not condition.modifier_extension:
+            return read_problem(condition, codes, _PLACE)
+    return Problem(None)
+
+
+def _add_scores(draft: Draft, observations: list[Raw], codes: CodeMap) -> None:
+    kinds = (
+        (Term.EPWORTH_SCORE, draft.epworth, Dimension.COUNT, is_epworth),
+        (Term.BODY_MASS_INDEX, draft.body_mass_index, Dimension.BODY_MASS, is_body_mass_index),
+    )
+    wanted = {
+        term: (scores, dimension, is_sound) for term, scores, dimension, is_sound in kinds if not scores
+    }
+    for resource in observations:
+        with suppress(InputError):
+            observation = decode(bytes(resource), structs.Observation, _PLACE)
+            meaning = codes.meaning_of_json(bytes(observation.code), _PLACE)
+            if meaning in wanted and observation.status in _FINAL and not observation.modifier_extension:
+                scores, dimension, is_sound = wanted[Term(meaning)]
+                score = read_score(observation, dimension, -1)
+                if is_sound(score.value):
+                    scores.append(score)
