@@ -30,6 +30,8 @@ class Answer(NamedTuple):
     place: str | None = None
     try_again: bool = False
     """Nothing was kept, and the same message may be taken later."""
+    supersedes: bool = False
+    """It is the sender's latest word on its study."""
 
     @property
     def code(self) -> str:
@@ -101,7 +103,7 @@ def _location(data: bytes, place: str) -> Value:
 def read_ack(data: bytes) -> Ack:
     """Its text is left unread, since that may name the patient and be in any character set."""
     delimiters = parse_header(data).delimiters
-    lines = [line.split(delimiters.field) for line in re.split(r"[\r\n]", data.decode("latin-1"))]
+    lines = [line.split(delimiters.field) for line in re.split(r"[\r\n]", data.decode(errors="replace"))]
     segments = {fields[0]: Segment(fields[0], 0, fields, delimiters) for fields in reversed(lines)}
     if "MSA" not in segments:
         raise MalformedError("the answer has no MSA segment")

@@ -52,7 +52,7 @@ def add_observations(report: Report, draft: Draft, site: Site) -> None:
             draft.preliminary |= each.standing is Standing.PRELIMINARY
         else:
             draft.skip(each.meaning, "it comes under another accession number")
-    _refuse_unknown_figures(unknown)
+    _refuse_unknown_figures(unknown, draft)
 
 
 def _add_fact(fact: Observation, draft: Draft, site: Site) -> None:
@@ -104,21 +104,34 @@ def _choice(coded: Observation, kind: type[_Choice], earlier: _Choice | None, si
     return meaning
 
 
-def _refuse_unknown_figures(unknown: list[Observation]) -> None:
+def _refuse_unknown_figures(unknown: list[Observation], draft: Draft) -> None:
     """All are named at once, so that a new feed is mapped in one go."""
+    known = {each.of for each in draft.summaries}
+    # With no reported index to check the counts against, any plain number may be one of them, such as "OA".
+    is_unchecked = known.isdisjoint(_TOTALS) and not known.isdisjoint(_BREATHING)
     suspects = [
         each
         for each in unknown
-        if each.is_numeric and names_breathing_or_stage(each.segment.field(3).text[:500])
+        if each.is_numeric
+        and (
+            names_breathing_or_stage(each.segment.field(3).text[:500]) or (is_unchecked and _may_count(each))
+        )
     ]
     if suspects:
         labels = list(dict.fromkeys(quoted(each.label) for each in suspects))
         listed = ", ".join(labels[:_MOST_LISTED]) + ", ..." * (len(labels) > _MOST_LISTED)
         cause = (
-            f"unknown code that names a breathing event or a stage: {listed}. Skipping it could change the "
+            f"unknown code that may be of a breathing event or a stage: {listed}. Skipping it could change the "
             f"result, so map it {HOW_TO_MAP}, to `ignored` if it must not count"
         )
         raise UnsoundError(cause, suspects[0].segment.place(3))
+
+
+def _may_count(unknown: Observation) -> bool:
+    try:
+        return unknown.number(Dimension.COUNT, Site()).is_integer()
+    except UnsoundError:
+        return False
 
 
 def settle_counts(report: Report, draft: Draft) -> None:

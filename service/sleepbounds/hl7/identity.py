@@ -1,8 +1,8 @@
 """Whom and what a message is about: the patient, the accession, the order and the visit."""
 
-from sleepbounds.errors import UnsoundError, quoted
+from sleepbounds.errors import InputError, UnsoundError, quoted
 from sleepbounds.hl7.authorities import Authority, system_of, system_of_sender
-from sleepbounds.hl7.parsing import Field, Message, Segment
+from sleepbounds.hl7.parsing import Field, Message, Segment, parse
 from sleepbounds.hl7.report import Report
 from sleepbounds.hl7.site import Site
 from sleepbounds.study import Identifier, Link, Patient
@@ -55,6 +55,21 @@ def visit_of(message: Message, site: Site) -> Link | None:
         if (visit := segment.field(19)).part():
             return Link(identifier=Identifier(system_of(_authority(visit), site), visit.part()))
     return None
+
+
+def subject_as_written(data: bytes) -> tuple[str, ...] | None:
+    """The sender, patient and study of a message, whatever the site's settings; None if it has none."""
+    try:
+        message = parse(data)
+    except InputError:
+        return None
+    if not (requests := message.all("OBR")):
+        return None
+    numbers = (
+        each.part() for pid in message.all("PID")[:1] for each in pid.repetitions(3, _MOST_IDENTIFIERS)
+    )
+    study = requests[0].field(3).part() or requests[0].field(7).part()
+    return _facility(message).name, study, *sorted(numbers)
 
 
 def _order_number(report: Report, field: int, site: Site) -> Identifier | None:

@@ -113,12 +113,20 @@ class Message(NamedTuple):
 
 
 def parse_header(data: bytes) -> Segment:
-    """The MSH alone, with a character for each byte: enough to answer a message that cannot be read."""
+    """The MSH alone: enough to answer a message that cannot be read."""
     found = _HEADER.match(data.lstrip(_AROUND_A_MESSAGE))
     delimiters = Delimiters(*(found[1] + found[2][:4]).decode()) if found else None
     if not found or not delimiters or len(set(delimiters)) < len(delimiters):
         raise MalformedError("not an HL7 v2 message: it must begin with MSH|^~\\&|", "segment 1, MSH")
-    return _segment(found[0].decode("latin-1"), 1, delimiters)
+    return _segment(found[0].decode(errors="replace"), 1, delimiters)
+
+
+def control_id_of(data: bytes) -> str:
+    """MSH-10, made fit to store and show; empty where there is none."""
+    try:
+        return "".join(filter(str.isprintable, parse_header(data).whole(10).text[:200]))
+    except MalformedError:
+        return ""
 
 
 def parse(data: bytes) -> Message:
@@ -127,10 +135,15 @@ def parse(data: bytes) -> Message:
         raise TooLargeError(f"over the limit of {MAX_MESSAGE_BYTES >> 20} MiB for an HL7 message")
     header = parse_header(data)
     data = data.lstrip(_AROUND_A_MESSAGE).rstrip(b"\x0b\x1c\x1a \t\r\n")
-    lines = re.split(r"[\r\n]+", _decode(data, header), maxsplit=MAX_SEGMENTS)
+    text = _decode(data, header)
+    # Where segments end in CR alone, an LF that no segment follows is a line break in a narrative.
+    end = r"[\r\n]+"
+    if re.match(r"[^\r\n]*\r(?!\n)", text):
+        end = rf"\r[\r\n]*|\n(?=[ \t]*\w{{3}}{re.escape(header.delimiters.field)})"
+    lines = re.split(end, text, maxsplit=MAX_SEGMENTS)
     if len(lines) > MAX_SEGMENTS:
         raise TooLargeError(f"over the limit of {MAX_SEGMENTS:,} segments for an HL7 message")
-    segments = []
+    segments: list[Segment] = []
     for number, line in enumerate(filter(None, map(str.strip, lines)), 1):
         segment = _segment(line, number, header.delimiters)
         if not _SEGMENT_NAME.fullmatch(segment.name):

@@ -60,15 +60,13 @@ def draft_report(
     add_problems(report.message, draft)
     for pid in report.message.all("PID"):
         draft.birth = birth.days if (birth := read_time(pid, 7, None)) else None
-    issued = _noting_doubt(read_time(request, 22, site.zone), "time of the report (OBR-22)", draft)
-    draft.issued = issued.instant if issued else None
     if report.is_test:
         draft.skip(*TEST_MESSAGE)
     return draft
 
 
 def draft_identity(report: Report, site: Site) -> Draft:
-    """Only what the study is known by, which is all that a withdrawal needs."""
+    """Only what the study is known by and when it was issued, which is all that a withdrawal needs."""
     segments, request = report.message.segments, report.request
 
     def locate(number: int) -> str:
@@ -82,6 +80,8 @@ def draft_identity(report: Report, site: Site) -> Draft:
     draft.encounter = visit_of(report.message, site)
     start = _noting_doubt(read_time(request, 7, site.zone), "time of the start (OBR-7)", draft)
     draft.recordings = [RecordingDraft(request.number, start_s=0, started=start.instant if start else None)]
+    issued = _noting_doubt(read_time(request, 22, site.zone), "time of the report (OBR-22)", draft)
+    draft.issued = issued.instant if issued else None
     if start and start.days.first == start.days.last:
         draft.dated(start.days.first)
     elif start:

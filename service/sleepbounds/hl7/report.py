@@ -51,11 +51,11 @@ class Report(NamedTuple):
         if any(each.is_figure and each.has_value for each in self.observations):
             return Purpose.RESULT
         standings = {each.standing for each in self.observations if each.is_of_breathing}
-        # A deleted Epworth score or PLMI, sent on its own, does not withdraw the study.
-        standings = standings or {
-            Standing.FINAL if each.meaning and each.segment.code(11) == "D" else each.standing
-            for each in self.observations
-        }
+        # An Epworth score, a PLMI or a remark that is deleted on its own does not withdraw the study.
+        if not standings and not any(
+            each.meaning or each.segment.code(11) == "D" for each in self.observations
+        ):
+            standings = {each.standing for each in self.observations}
         if standings == {Standing.VOID} or (standings == {Standing.NO_RESULT} and "C" in statuses):
             return Purpose.WITHDRAWAL
         if standings == {Standing.NO_RESULT} or statuses <= set(_NOT_YET):

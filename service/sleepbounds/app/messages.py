@@ -1,0 +1,143 @@
+"""An HL7 message from a sleep system: what it asks for is done and on disk before it is answered."""
+
+from contextlib import suppress
+from datetime import datetime
+
+import msgspec
+import structlog
+
+from sleepbounds.analysis import check, parse_options
+from sleepbounds.api.basis import hl7_site
+from sleepbounds.api.reading import HL7_V2
+from sleepbounds.app.identity import identify, study_key
+from sleepbounds.app.service import Service
+from sleepbounds.app.submitting import BacklogFullError, ConflictError, Submission, submit
+from sleepbounds.app.visits import Visit, log_visit, logged
+from sleepbounds.app.withdrawing import StudyName, UnknownStudyError, withdraw
+from sleepbounds.audit import digest_of, is_outdated
+from sleepbounds.audit.access import Interaction, Outcome
+from sleepbounds.errors import InputError, quoted
+from sleepbounds.hl7 import Site
+from sleepbounds.hl7.ack import Answer, Fault
+from sleepbounds.hl7.identity import subject_as_written
+from sleepbounds.hl7.parsing import control_id_of
+from sleepbounds.hl7.read import check_identity, draft_identity, draft_report
+from sleepbounds.hl7.report import Purpose, Report, UnsupportedMessageError, read_report
+from sleepbounds.store import Lock, UnavailableError, jobs, rejected, studies
+from sleepbounds.store.contents import Content
+from sleepbounds.store.rejected import Rejected
+from sleepbounds.study import Recording, Study, StudyType, assemble
+
+_CALL = "HL7 v2 message"
+_ID_LENGTH = 16
+_FAULTS: dict[type[InputError], Fault] = {
+    UnsupportedMessageError: Fault.MESSAGE_TYPE,
+    ConflictError: Fault.DUPLICATE_KEY,
+}
+
+log = structlog.get_logger()
+
+
+def receive(
+    service: Service, data: bytes, caller: str, address: str | None = None, came: datetime | None = None
+) -> Answer:
+    """Never raises. A message that is answered with an error is kept. `came` is given for a kept one."""
+    message = Rejected(digest_of(data)[:_ID_LENGTH], came or service.now(), caller, control_id_of(data))
+    visit = Visit(caller, _CALL, Interaction.CREATE, address, message.control_id)
+    with structlog.contextvars.bound_contextvars(message_id=message.id, caller=caller):
+        try:
+            answer = _answer(service, data, visit)
+            _settle(service, data, answer, message)
+        except BacklogFullError:
+            answer = Answer("the backlog is full; send it again later", Fault.INTERNAL, try_again=True)
+        except UnavailableError as error:
+            log.warning("database unavailable", reason=str(error))
+            answer = Answer(
+                "the database is unavailable; send it again later", Fault.INTERNAL, try_again=True
+            )
+        log.info("message answered", code=answer.code, error=answer.fault and answer.fault.value[0])
+    return answer
+
+
+def note_refused_sender(service: Service, address: str, reason: str) -> None:
+    log.warning("sender refused", address=address, reason=reason)
+    with suppress(UnavailableError):
+        log_visit(
+            service, Visit(None, "MLLP connection", Interaction.CREATE, address), Outcome.REFUSED, reason
+        )
+
+
+def _answer(service: Service, data: bytes, visit: Visit) -> Answer:
+    try:
+        with logged(service, visit):
+            return _take(service, data, visit)
+    except InputError as error:
+        place = None if error.place == "Bundle" else error.place
+        return Answer(error.cause, _FAULTS.get(type(error), Fault.DATA), place)
+    except (BacklogFullError, UnavailableError):
+        raise
+    except Exception:
+        # Asked to try again, the sender would hold back all its later messages behind this one.
+        log.exception("message failed")
+        return Answer("the service failed on this message; see its log", Fault.INTERNAL)
+
+
+def _take(service: Service, data: bytes, visit: Visit) -> Answer:
+    assert visit.caller
+    site, options = hl7_site(service.basis), parse_options({}, service.basis)
+    report = read_report(data, site)
+    if report.is_test:
+        if report.purpose is Purpose.RESULT:
+            draft = draft_report(report, site)
+            check_identity(report, draft, site)
+            check(assemble(draft), options)
+        return Answer("test message: it can be read, and nothing was stored")
+    if report.purpose is Purpose.NO_RESULT:
+        return Answer("it has no result, so nothing was stored")
+    if report.purpose is Purpose.WITHDRAWAL:
+        return Answer(_withdraw(service, report, site, visit), supersedes=True)
+    job = submit(service, Submission(data, HL7_V2, visit.caller, options, visit=visit))
+    return Answer(f"stored as Task/{job.id}", supersedes=True)
+
+
+def _withdraw(service: Service, report: Report, site: Site, visit: Visit) -> str:
+    assert visit.caller
+    draft = draft_identity(report, site)
+    check_identity(report, draft, site)
+    recording = Recording(draft.recordings[0].started, None, StudyType.PSG, None, None, ())
+    identity = identify(Study((recording,), patient=draft.patient, identifier=draft.identifier))
+    visit.interaction = Interaction.UPDATE
+    visit.touch(identity.patient)
+    with service.database.reading() as connection:
+        live = studies.find_live(connection, study_key(identity, content_digest=""))
+        revisions = jobs.of_study(connection, live.id) if live else []
+    if live is None:
+        return "no such study is in force, so nothing was withdrawn"
+    is_own = live.patient == identity.patient
+    if is_own and is_outdated(draft.issued, revisions[-1]):
+        return "the stored result was issued later, so nothing was withdrawn"
+    # Under another patient, this can only be a repeat of the withdrawal that freed the accession number.
+    study = revisions[-1].id if is_own else StudyName(identity.patient, str(draft.identifier))
+    reason = f"withdrawn by the sender in HL7 message {quoted(report.message.header.whole(10).text)}"
+    try:
+        return f"withdrawn as {withdraw(service, study, reason, visit.caller).id}"
+    except UnknownStudyError:
+        raise ConflictError("this study is filed under another patient", report.request.place(3)) from None
+
+
+def _settle(service: Service, data: bytes, answer: Answer, message: Rejected) -> None:
+    """Keep a rejected message. One that was taken is no longer kept, and supersedes those before it."""
+    subject = subject_as_written(data)
+    about = digest_of(msgspec.json.encode(subject)) if subject else None
+    if answer.fault:
+        reason = str(answer).replace("\0", "?")
+        message = message._replace(about=about, reason=reason)
+        content = Content.of(data)
+        with service.database.writing(Lock.INTAKE) as connection:
+            if not rejected.keep(connection, message, content, service.settings.max_backlog):
+                raise BacklogFullError
+    else:
+        with service.database.writing() as connection:
+            rejected.remove(connection, message.id)
+            if about and answer.supersedes:
+                rejected.supersede(connection, about, message.received_at)

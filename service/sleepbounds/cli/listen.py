@@ -1,0 +1,40 @@
+"""`sleepbounds listen`."""
+
+import logging
+from contextlib import nullcontext
+
+import click
+import structlog
+
+from sleepbounds.app import Runner, load_signer
+from sleepbounds.cli import wiring
+from sleepbounds.mllp import Admission, MllpSettings, listening
+from sleepbounds.settings import load
+from sleepbounds.worker import working
+
+log = structlog.get_logger()
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", default=2575, show_default=True, type=click.IntRange(0, 65535), help="0 picks one.")
+def listen(host: str, port: int) -> None:
+    """Take HL7 v2 results (ORU^R01) over MLLP.
+
+    In the embedded set-up it works its own jobs, with or without `serve` on the same data directory. Any
+    address but loopback needs SLEEPBOUNDS_MLLP_ALLOWED_SENDERS, or TLS with SLEEPBOUNDS_MLLP_CLIENT_CA.
+    """
+    admission = Admission(load(MllpSettings))
+    with wiring.opened(log_level=logging.INFO) as service, wiring.listen(host, port) as listener:
+        address, port = listener.getsockname()[:2]
+        admission.check_address(address)
+        basis, stopping = service.basis.digest, wiring.stop_signal()
+        is_cluster = service.settings.is_cluster
+        worker = (
+            nullcontext() if is_cluster else working(Runner(service, load_signer(service.settings)), stopping)
+        )
+        with worker, listening(service, listener, admission):
+            setup = "cluster" if is_cluster else "embedded"
+            log.info("listening", setup=setup, host=address, port=port, basis=basis)
+            stopping.wait()
+            log.info("stopping")

@@ -1,0 +1,100 @@
+import socket
+import ssl
+import time
+
+import pytest
+
+from sleepbounds import api
+from sleepbounds.ehr.mllp import MAX_ACK_BYTES, Outcome, send
+from tests.support.hl7_messages import oru, read
+from tests.support.hl7_peers import HOST, certificate, framed, medplum_receiver, scripted_receiver
+
+
+def ack(code="AA", control_id="M1", rest=""):
+    header = "MSH|^~\\&|EHR|HOSP|SB|LAB|20260302120000+0000||ACK^R01^ACK|A1|P|2.5.1"
+    return framed(f"{header}\rMSA|{code}|{control_id}{rest}\r".encode("latin-1"))
+
+
+def receipt_for(answer, **options):
+    with scripted_receiver(lambda connection: connection.sendall(answer)) as port:
+        return send(oru(), HOST, port, **options)
+
+
+def test_medplums_receiver_reads_and_acknowledges_a_result():
+    message = api.as_hl7(api.analyze(read(oru())))
+    with medplum_receiver() as (port, next_message):
+        assert send(message, HOST, port).outcome is Outcome.ACCEPTED
+        values = {fields[3].split("^")[0]: fields[5] for fields in next_message() if fields[0] == "OBX"}
+    assert values["69990-0"] == "13.50"
+    _, lower, _, upper = values["ahi-interval"].split("^")
+    assert float(lower) < 13.5 < float(upper)
+
+
+@pytest.mark.parametrize(
+    ("code", "outcome"),
+    {"AA": "accepted", "CA": "accepted", "AR": "retry", "CR": "retry", "AE": "park", "CE": "park"}.items(),
+)
+def test_each_acknowledgement_code_has_its_outcome(code, outcome):
+    assert receipt_for(ack(code)).outcome == outcome
+
+
+def test_an_acknowledgement_that_arrives_in_pieces_is_read_whole():
+    def respond(connection):
+        answer = ack()
+        for piece in (answer[:1], answer[1:30], answer[30:-1], answer[-1:]):
+            connection.sendall(piece)
+            time.sleep(0.05)
+
+    with scripted_receiver(respond) as port:
+        assert send(oru(), HOST, port).outcome is Outcome.ACCEPTED
+
+
+@pytest.mark.parametrize(
+    ("answer", "reason"),
+    [
+        (ack(control_id="M2"), "for another message"),
+        (ack("OK"), "no known code"),
+        (b"", "closed before"),
+        (ack()[:-5], "closed before"),
+        (framed(oru()), "not an HL7 acknowledgement"),
+        (b"HTTP/1.1 400 Bad Request\r\n\r\n", "not an HL7 acknowledgement"),
+        (ack(rest="|" + "x" * MAX_ACK_BYTES), "not an HL7 acknowledgement"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_nothing_but_the_messages_own_acknowledgement_counts(answer, reason):
+    receipt = receipt_for(answer)
+    assert receipt.outcome is Outcome.RETRY
+    assert reason in receipt.reason
+
+
+def test_a_receiver_that_trickles_for_ever_is_timed_out():
+    def respond(connection):
+        connection.sendall(b"\x0b")
+        while True:
+            connection.sendall(b"M")
+            time.sleep(0.02)
+
+    with scripted_receiver(respond) as port:
+        assert send(oru(), HOST, port, timeout_s=0.3) == (Outcome.RETRY, "no acknowledgement within 0.3 s")
+
+
+def test_a_receiver_that_is_down_means_retry():
+    with socket.socket() as unused:
+        unused.bind((HOST, 0))
+        assert send(oru(), *unused.getsockname()).outcome is Outcome.RETRY
+
+
+def test_the_receivers_text_stays_out_of_the_reason():
+    answer = ack("AE", rest="|M\xfcller 12345 unknown\rERR|||204^M\xfcller^HL70357|E")
+    assert receipt_for(answer) == (Outcome.PARK, "the receiver answered AE with error 204")
+
+
+@pytest.mark.parametrize(("trusted", "outcome"), [("ehr", "accepted"), ("other", "retry")])
+def test_tls_checks_the_receivers_certificate(tmp_path, trusted, outcome):
+    files = {name: certificate(tmp_path, name) for name in ("ehr", "other")}
+    server = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    server.load_cert_chain(files["ehr"])
+    with scripted_receiver(lambda connection: connection.sendall(ack()), server) as port:
+        receipt = send(oru(), HOST, port, tls=ssl.create_default_context(cafile=files[trusted]))
+    assert receipt.outcome == outcome
