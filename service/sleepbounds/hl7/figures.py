@@ -109,22 +109,20 @@ def _refuse_unknown_figures(unknown: list[Observation], draft: Draft) -> None:
     known = {each.of for each in draft.summaries}
     # With no reported index to check the counts against, any plain number may be one of them, such as "OA".
     is_unchecked = known.isdisjoint(_TOTALS) and not known.isdisjoint(_BREATHING)
-    suspects = [
-        each
-        for each in unknown
-        if each.is_numeric
-        and (
-            names_breathing_or_stage(each.segment.field(3).text[:500]) or (is_unchecked and _may_count(each))
-        )
-    ]
+    numeric = (each for each in unknown if each.is_numeric)
+    suspects = [each for each in numeric if _names_an_event(each) or (is_unchecked and _may_count(each))]
     if suspects:
         labels = list(dict.fromkeys(quoted(each.label) for each in suspects))
         listed = ", ".join(labels[:_MOST_LISTED]) + ", ..." * (len(labels) > _MOST_LISTED)
         cause = (
-            f"unknown code that may be of a breathing event or a stage: {listed}. Skipping it could change the "
-            f"result, so map it {HOW_TO_MAP}, to `ignored` if it must not count"
+            f"unknown code that may be of a breathing event or a stage: {listed}. Skipping it could change "
+            f"the result, so map it {HOW_TO_MAP}, to `ignored` if it must not count"
         )
         raise UnsoundError(cause, suspects[0].segment.place(3))
+
+
+def _names_an_event(unknown: Observation) -> bool:
+    return names_breathing_or_stage(unknown.segment.field(3).text[:500])
 
 
 def _may_count(unknown: Observation) -> bool:
