@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from sleepbounds.app import Service, ServiceSettings, authenticate, load_signer
-from sleepbounds.auth import Scope
+from sleepbounds.auth import Caller, RefusedTokenError, Scope
 from sleepbounds.errors import SettingsError
 from sleepbounds.settings import load
 from tests.support.service import run_command
@@ -23,10 +23,11 @@ def refusal_of(done):
 def test_a_token_is_printed_alone_stored_hashed_listed_and_revoked(settings):
     (token,) = run_command(settings, "token", "create", "ehr").stdout.splitlines()
     service = Service.open(load(ServiceSettings, settings))
-    assert authenticate(service, token) == ("ehr", {Scope.SUBMIT, Scope.READ})
+    assert authenticate(service, token) == Caller("ehr", {Scope.SUBMIT, Scope.READ})
     assert "already named" in refusal_of(run_command(settings, "token", "create", "ehr"))
     assert run_command(settings, "token", "revoke", "ehr").exit_code == 0
-    assert authenticate(service, token) is None
+    with pytest.raises(RefusedTokenError, match="revoked"):
+        authenticate(service, token)
     assert "revoked" in run_command(settings, "token", "list").stdout
     service.close()
     assert not any(token.encode() in path.read_bytes() for path in service.settings.data_dir.iterdir())

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from sleepbounds.app.flood import Overflow
+from sleepbounds.app.identity import MAX_NAME_BYTES
 from sleepbounds.app.service import Service
 from sleepbounds.audit.access import Access, Interaction, Outcome
 from sleepbounds.auth.redaction import without_secrets
@@ -38,7 +39,10 @@ class Visit:
     is_logged: bool = False
 
     def touch(self, patient: str | None, what: str | None = None) -> None:
-        self.touched[patient] = what
+        if patient:  # it may be a searcher's own text
+            kept = patient.replace("\0", "").encode(errors="replace")[:MAX_NAME_BYTES]
+            patient = without_secrets(kept.decode(errors="ignore"))
+        self.touched[patient] = what or self.touched.get(patient)
 
     def entries(
         self, now: datetime, outcome: Outcome = Outcome.SUCCESS, reason: str | None = None
@@ -52,7 +56,7 @@ class Visit:
         ]
 
 
-def touch_job(service: Service, visit: Visit, job_id: str, what: str) -> None:
+def touch_job(service: Service, visit: Visit, job_id: str, what: str | None) -> None:
     """Note the patient whose job, or analysis, this is."""
     with service.database.reading() as connection:
         visit.touch(accesses.patient_of_job(connection, job_id), what)

@@ -4,8 +4,8 @@ import re
 
 _SECRET = re.compile(
     r"""(?<=[?&]) (?P<name> (?i: [\w.-]{0,32} (?:token|secret|password|authorization|receipt) )= ) [^&]*
-      | slb_ [\w-]+
-      | eyJ [\w-]{8,} [\w.-]*  # a JWT starts with a JSON object, in base64""",
+      | slb_ [\w-]{16,}
+      | e[wy] [\w-]{12,}+ \. e[wy] [\w.-]{12,}  # a JWT starts with two JSON objects, in base64""",
     re.VERBOSE,
 )
 

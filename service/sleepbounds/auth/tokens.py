@@ -18,15 +18,23 @@ class Scope(StrEnum):
 
 DEFAULT_SCOPES = frozenset({Scope.SUBMIT, Scope.READ})
 
+TOKEN_PREFIX = "slb_"
+"""It lets secret scanners recognise a token, and keeps it from looking like an option."""
+
 
 class Caller(NamedTuple):
     name: str
     scopes: frozenset[Scope]
+    rights: frozenset[tuple[str, str]] = frozenset()
+    """From SMART scopes: each a resource type and a letter of `cruds`."""
+
+
+class RefusedTokenError(Exception):
+    """The token proves nothing. The text says why, and holds no part of it."""
 
 
 def new_token() -> str:
-    # The prefix lets secret scanners recognise a token, and keeps it from looking like an option.
-    return "slb_" + secrets.token_urlsafe(32)
+    return TOKEN_PREFIX + secrets.token_urlsafe(32)
 
 
 def token_digest(token: str) -> str:

@@ -31,6 +31,8 @@ COMMANDS = {
     "rejected": "List and retry the HL7 messages that were refused.",
     "worker": "Run a worker of a cluster.",
     "migrate": "Bring the database to the current schema.",
+    "import": "Store and seal past studies in bulk.",
+    "audit": "Verify, replay and report on the stored analyses.",
     "withdraw": "Mark a stored study as entered in error.",
     "jobs": "List and retry the jobs that kept failing.",
     "backup": "Copy the database and the signing key, while the service runs.",

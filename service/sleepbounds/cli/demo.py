@@ -15,7 +15,7 @@ from sleepbounds.api import example_bundle
 from sleepbounds.app import Service, ServiceSettings, create_token
 from sleepbounds.audit import GENESIS, unseal
 from sleepbounds.auth import DEFAULT_SCOPES
-from sleepbounds.cli.table import print_result_bundle
+from sleepbounds.cli.table import bundle_text
 from sleepbounds.cli.wiring import listen, opened, running_embedded, url_of
 from sleepbounds.settings import PREFIX
 from sleepbounds.store import records
@@ -45,7 +45,7 @@ def demo() -> None:
         result = _post_example(url, create_token(service, "demo", DEFAULT_SCOPES))
         _say(f"3. {_check_record(service)}")
     _say("4. Stopped the service and deleted its data. This is the FHIR Bundle that came back:\n")
-    print_result_bundle(result.json())
+    click.echo(bundle_text(result.json()))
     click.echo(MEANING)
 
 

@@ -4,8 +4,6 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import click
-
 from sleepbounds.analysis import wording
 from sleepbounds.cli.output import paragraph, table
 from sleepbounds.rules import Policy, show_number
@@ -29,8 +27,8 @@ def analysis_text(result: Json) -> str:
     return "\n\n".join(filter(None, sections)) + "\n"
 
 
-def print_result_bundle(bundle: Json) -> None:
-    click.echo(analysis_text(_from_bundle(bundle)))
+def bundle_text(bundle: Json) -> str:
+    return analysis_text(_from_bundle(bundle))
 
 
 def index_table(rows: Mapping[str, Json], confidence: float) -> str:

@@ -1,14 +1,36 @@
 """Rows of the access log. They are only ever added."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from sqlalchemy import Connection, bindparam, insert, select
+from sqlalchemy import Connection, Select, bindparam, insert, select
 
 from sleepbounds.audit.access import Access
-from sleepbounds.store.schema import accesses, jobs, studies
+from sleepbounds.fhir.audit_event import INTERACTIONS, OUTCOMES
+from sleepbounds.fhir.search import PATIENT_PARAMETERS, Search
+from sleepbounds.store.matching import Condition, all_of, coded, count_of, dated, equal_to, rows_after
+from sleepbounds.store.schema import accesses, analyses, jobs, studies
 
 _ADD = insert(accesses)
+_ALL = select(accesses.c.number, *accesses.c[Access._fields])
 _PATIENT_OF_JOB = select(studies.c.patient).join(jobs).where(jobs.c.id == bindparam("job_id"))
+
+
+def _known_as(identifier: str) -> Condition:
+    """A patient with an id is logged under it, so the results say whose identifier this is."""
+    keys = select(analyses.c.patient).where(analyses.c.patient_identifier == identifier)
+    return accesses.c.patient.in_(keys.union(select(bindparam(None, identifier))))
+
+
+_MATCHERS = dict.fromkeys(PATIENT_PARAMETERS, equal_to(accesses.c.patient)) | {
+    "patient:identifier": _known_as,
+    "date": dated(accesses.c.at),
+    "outcome": coded(accesses.c.outcome, OUTCOMES),
+    "subtype": coded(accesses.c.interaction, INTERACTIONS),
+    "agent": equal_to(accesses.c.caller),
+    "agent:identifier": equal_to(accesses.c.caller),
+    "entity": equal_to(accesses.c.what),
+}
 
 
 def add(connection: Connection, rows: Sequence[Access]) -> None:
@@ -18,3 +40,23 @@ def add(connection: Connection, rows: Sequence[Access]) -> None:
 def patient_of_job(connection: Connection, job_id: str) -> str | None:
     patient: str | None = connection.scalar(_PATIENT_OF_JOB, {"job_id": job_id})
     return patient
+
+
+def find(connection: Connection, number: int) -> Access | None:
+    row = connection.execute(_ALL.where(accesses.c.number == number)).first()
+    return Access._make(row[1:]) if row else None
+
+
+def search(connection: Connection, wanted: Search, limit: int) -> dict[int, Access]:
+    """By number. The cursor is the number at which the page before ended."""
+    after = [int(wanted.cursor)] if wanted.cursor else None
+    rows = rows_after(connection, _matching(wanted), [accesses.c.number], after, wanted.sort != "date", limit)
+    return {row.number: Access._make(row[1:]) for row in rows}
+
+
+def count(connection: Connection, wanted: Search) -> int:
+    return count_of(connection, _matching(wanted))
+
+
+def _matching(wanted: Search) -> Select[Any]:
+    return _ALL.where(all_of(wanted.criteria, _MATCHERS))

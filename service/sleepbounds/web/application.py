@@ -13,18 +13,23 @@ from sleepbounds.study.limits import MAX_BYTES
 from sleepbounds.web import (
     access,
     analyze,
+    audit,
     cds,
     conformance,
     errors,
     gate,
     health,
+    openapi,
     pages,
     reports,
     resources,
     withdraw,
 )
+from sleepbounds.web.formats import negotiate
 from sleepbounds.web.metrics import count_request
 from sleepbounds.web.proxy import ProxySettings, behind_proxy
+
+_ANSWER_IN_FHIR = {module.routes.name for module in (access, analyze, conformance, resources, withdraw)}
 
 log = structlog.get_logger()
 
@@ -38,9 +43,22 @@ def create_app(service: Service) -> Flask:
     app.url_map.merge_slashes = False
     app.before_request(_begin)
     app.before_request(gate.admit)
+    app.before_request(_negotiate)
     app.after_request(_end)
     app.register_error_handler(Exception, errors.answer)
-    for module in (conformance, health, access, cds, analyze, withdraw, resources, reports, pages):
+    for module in (
+        conformance,
+        openapi,
+        health,
+        access,
+        cds,
+        analyze,
+        audit,
+        withdraw,
+        resources,
+        reports,
+        pages,
+    ):
         app.register_blueprint(module.routes)
     app.wsgi_app = behind_proxy(app.wsgi_app, load(ProxySettings))  # type: ignore[assignment]
     return app
@@ -51,6 +69,11 @@ def _begin() -> None:
     g.request_id = given if re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", given) else uuid.uuid4().hex
     g.began = time.perf_counter()
     structlog.contextvars.bind_contextvars(request_id=g.request_id)
+
+
+def _negotiate() -> None:
+    if request.blueprint in _ANSWER_IN_FHIR:
+        negotiate()
 
 
 def _end(response: Response) -> Response:

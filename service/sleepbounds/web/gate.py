@@ -9,6 +9,7 @@ answer whose entry cannot be stored is not given. A route says whose data it giv
 A route that submits hands `current_visit()` to the `Submission` instead.
 """
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
@@ -16,15 +17,20 @@ from typing import TypeVar
 import structlog
 from flask import after_this_request, current_app, g, request
 from werkzeug.datastructures import WWWAuthenticate
-from werkzeug.exceptions import Forbidden, Unauthorized
+from werkzeug.exceptions import Forbidden, ServiceUnavailable, Unauthorized
 
 from sleepbounds.app import Visit, authenticate
-from sleepbounds.app.visits import touch_job
-from sleepbounds.auth import Caller, Scope
-from sleepbounds.web.context import current_service
+from sleepbounds.app.visits import log_visit, touch_job
+from sleepbounds.audit.access import Interaction, Outcome
+from sleepbounds.auth import Caller, RefusedTokenError, Scope
+from sleepbounds.auth.key_set import RETRY_S, KeysUnavailableError
+from sleepbounds.auth.smart import JWT_CALLER, in_smart_terms, scope_for_type
+from sleepbounds.web.context import current_service, root_url
 from sleepbounds.web.visits import begin_visit, end_visit
 
 COOKIE = "sleepbounds_token"
+
+_OF_ONE_TYPE = re.compile(r"/fhir/(?P<type>[A-Za-z]+)(/(?P<id>[^/$]+)(/\$report)?)?")
 
 View = TypeVar("View", bound=Callable[..., object])
 
@@ -51,6 +57,12 @@ def takes_cookie(view: View) -> View:
     return view
 
 
+def takes_cds_jwt(view: View) -> View:
+    """Declare that a route is a CDS service, where the JWT of a trusted CDS client counts as `read`."""
+    vars(view)["takes_cds_jwt"] = True
+    return view
+
+
 def current_caller() -> Caller:
     caller: Caller = g.caller
     return caller
@@ -61,7 +73,7 @@ def current_visit() -> Visit:
     return visit
 
 
-def touched(*patients: str, what: str | None = None) -> None:
+def touched(*patients: str | None, what: str | None = None) -> None:
     for patient in patients:
         current_visit().touch(patient, what)
 
@@ -76,29 +88,54 @@ def admit() -> None:
     view = current_app.view_functions[request.endpoint]
     if getattr(view, "is_open", False):
         return
+    cds_url = root_url() + request.path if getattr(view, "takes_cds_jwt", False) else None
+    g.caller = caller = identify(_token(view), cds_url)
+    scopes = getattr(view, "scopes", ())
+    if caller.scopes.isdisjoint(scopes) and not _may_read_type(caller, scopes):
+        names = map(in_smart_terms, scopes) if caller.name.startswith(JWT_CALLER) else scopes
+        raise Forbidden(f"this call needs a token with the scope {' or '.join(names)}")
+
+
+def identify(token: str, cds_url: str | None = None) -> Caller:
+    """Put this request in the access log, and give the token's holder or raise `Unauthorized`."""
     g.visit = visit = begin_visit()
     after_this_request(partial(end_visit, visit))
-    g.caller = caller = _identify(view)
+    if not token:
+        raise _unauthorized(
+            "send `Authorization: Bearer TOKEN`; `sleepbounds token create NAME` makes a token"
+        )
+    try:
+        caller = authenticate(current_service(), token, cds_url)
+    except RefusedTokenError as error:
+        raise _unauthorized(str(error), error="invalid_token") from None
+    except KeysUnavailableError:
+        log_visit(current_service(), visit, Outcome.FAILED, "the issuer's keys are unavailable")
+        raise ServiceUnavailable(
+            "the keys of the token's issuer cannot be had", retry_after=RETRY_S
+        ) from None
     visit.caller = caller.name
     structlog.contextvars.bind_contextvars(caller=caller.name)
-    scopes = getattr(view, "scopes", ())
-    if caller.scopes.isdisjoint(scopes):
-        raise Forbidden(f"this call needs a token with the scope {' or '.join(scopes)}")
-
-
-def _identify(view: object) -> Caller:
-    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    if scheme.lower() != "bearer" and getattr(view, "takes_cookie", False):
-        scheme, token = "bearer", request.cookies.get(COOKIE, "")
-    if scheme.lower() != "bearer" or not token.strip():
-        raise Unauthorized(
-            "send `Authorization: Bearer TOKEN`; `sleepbounds token create NAME` makes a token",
-            www_authenticate=WWWAuthenticate("Bearer", {"realm": "sleepbounds"}),
-        )
-    caller = authenticate(current_service(), token.strip())
-    if caller is None:
-        raise Unauthorized(
-            "the token is unknown or revoked",
-            www_authenticate=WWWAuthenticate("Bearer", {"realm": "sleepbounds", "error": "invalid_token"}),
-        )
     return caller
+
+
+def _token(view: object) -> str:
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() == "bearer":
+        return token.strip()
+    return request.cookies.get(COOKIE, "").strip() if getattr(view, "takes_cookie", False) else ""
+
+
+def _unauthorized(text: str, **challenge: str) -> Unauthorized:
+    return Unauthorized(
+        text, www_authenticate=WWWAuthenticate("Bearer", {"realm": "sleepbounds", **challenge})
+    )
+
+
+def _may_read_type(caller: Caller, scopes: tuple[Scope, ...]) -> bool:
+    """Whether a SMART scope for one resource type covers this call, which must give that type alone."""
+    found = _OF_ONE_TYPE.fullmatch(request.path)
+    if found is None or scope_for_type(found["type"]) not in scopes:
+        return False
+    if found["id"] in (None, "_search"):
+        return (found["type"], "s") in caller.rights and current_visit().interaction is Interaction.SEARCH
+    return (found["type"], "r") in caller.rights and request.method in ("GET", "HEAD")

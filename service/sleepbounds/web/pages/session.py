@@ -4,10 +4,9 @@ import re
 
 from flask import redirect, request, url_for
 from werkzeug import Response
+from werkzeug.exceptions import Unauthorized
 
-from sleepbounds.app import authenticate
-from sleepbounds.web.context import current_service
-from sleepbounds.web.gate import COOKIE, open_to_all
+from sleepbounds.web.gate import COOKIE, identify, open_to_all
 from sleepbounds.web.pages.site import PRIVATE, page, pages
 
 _OWN_PAGE = re.compile(rf"{PRIVATE}(/[a-z0-9]+)+")
@@ -19,7 +18,9 @@ def sign_in() -> Response:
     # Anyone may post here, so little is read.
     request.max_content_length = 16_384
     token, after = request.form.get("token", "").strip(), request.form.get("after", "")
-    if not token or authenticate(current_service(), token) is None:
+    try:
+        identify(token)
+    except Unauthorized:
         return page("sign_in", 403, after=after, problem="This token is unknown or revoked.")
     response = redirect(
         request.script_root + after if _OWN_PAGE.fullmatch(after) else url_for(".upload"), 303

@@ -1,0 +1,89 @@
+"""An entry of the access log as an AuditEvent, after IHE's Basic Audit Log Patterns (BALP)."""
+
+import base64
+
+from sleepbounds.audit.access import Access, Interaction
+from sleepbounds.fhir import elements
+from sleepbounds.fhir.elements import Json
+from sleepbounds.fhir.search import DATE, PATIENT_PARAMETERS, TOKEN, Kind, Parameter
+from sleepbounds.study import Identifier
+
+OUTCOMES = "http://hl7.org/fhir/audit-event-outcome"
+INTERACTIONS = "http://hl7.org/fhir/restful-interaction"
+
+_CALLER = Parameter(Kind("reference", str), "The caller's name, exactly")
+AUDIT_PARAMETERS = PATIENT_PARAMETERS | {
+    "date": Parameter(DATE, "When the request was answered"),
+    "outcome": Parameter(TOKEN, "`0` answered, `4` refused, `8` failed"),
+    "subtype": Parameter(TOKEN, f"One of {', '.join(f'`{each}`' for each in Interaction)}"),
+    "agent": _CALLER,
+    "agent:identifier": _CALLER,
+    "entity": Parameter(Kind("reference", str), "The resource made or given out, as `Type/id`"),
+}
+AUDIT_SORTS = ("date", "-date")
+
+_TERMINOLOGY = "http://terminology.hl7.org/CodeSystem/"
+_DICOM = "http://dicom.nema.org/resources/ontology/DCM"
+_BALP_ENTITY_TYPES = "https://profiles.ihe.net/ITI/BALP/CodeSystem/BasicAuditEntityType"
+_SOURCE, _DESTINATION = "110153", "110152"
+_ACTIONS = {Interaction.CREATE: "C", Interaction.READ: "R", Interaction.UPDATE: "U"}
+_SERVER = {"display": "sleepbounds"}
+
+
+def audit_event(number: int, access: Access) -> Json:
+    # The source is where the data comes from: in a read, the server.
+    is_read = access.interaction == Interaction.READ
+    client_role, server_role = (_DESTINATION, _SOURCE) if is_read else (_SOURCE, _DESTINATION)
+    caller = {"identifier": {"value": access.caller}} if access.caller else {}
+    client = _agent(client_role, caller | {"display": access.caller or "Not identified"}, requestor=True)
+    return {
+        "resourceType": "AuditEvent",
+        "id": str(number),
+        "type": {"system": f"{_TERMINOLOGY}audit-event-type", "code": "rest"},
+        "subtype": [{"system": INTERACTIONS, "code": access.interaction}],
+        "action": _ACTIONS.get(access.interaction, "E"),
+        "recorded": elements.date_time(access.at),
+        "outcome": access.outcome,
+        **({"outcomeDesc": access.reason} if access.reason else {}),
+        "agent": [
+            client | ({"network": {"address": access.address, "type": "2"}} if access.address else {}),
+            _agent(server_role, _SERVER, requestor=False),
+        ],
+        "source": {"observer": _SERVER},
+        "entity": _entities(access),
+    }
+
+
+def _agent(role: str, who: Json, requestor: bool) -> Json:
+    return {"type": {"coding": [{"system": _DICOM, "code": role}]}, "who": who, "requestor": requestor}
+
+
+def _entities(access: Access) -> list[Json]:
+    subject: Json = {"description": access.call}
+    if access.interaction == Interaction.SEARCH:
+        subject |= _kind("2", "24") | {"query": base64.b64encode(access.call.encode()).decode()}
+    else:
+        is_job = access.what is not None and access.what.startswith("Task/")
+        subject |= _kind("2", "20" if is_job else "4")
+        subject |= {"what": {"reference": access.what}} if access.what else {}
+    entities = [subject]
+    if access.patient:
+        entities.append(_kind("1", "1") | {"what": _patient(access.patient)})
+    if access.request_id:
+        request_id = {"identifier": {"value": access.request_id}}
+        entities.append({"type": {"system": _BALP_ENTITY_TYPES, "code": "XrequestId"}, "what": request_id})
+    return entities
+
+
+def _kind(entity_type: str, role: str) -> Json:
+    return {
+        "type": {"system": f"{_TERMINOLOGY}audit-entity-type", "code": entity_type},
+        "role": {"system": f"{_TERMINOLOGY}object-role", "code": role},
+    }
+
+
+def _patient(key: str) -> Json:
+    system, is_identifier, value = key.partition("|")
+    if is_identifier:
+        return {"type": "Patient", "identifier": elements.identifier(Identifier(system, value))}
+    return {"reference": key}

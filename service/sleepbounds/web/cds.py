@@ -1,0 +1,65 @@
+"""CDS Hooks: discovery, and one service for each hook."""
+
+from flask import Blueprint, current_app, request, url_for
+from flask.blueprints import BlueprintSetupState
+
+from sleepbounds.app.advice import AdviceSettings, Coverage, advise_on_chart, advise_on_orders
+from sleepbounds.auth import Scope
+from sleepbounds.fhir.cards import Card
+from sleepbounds.fhir.elements import Json
+from sleepbounds.fhir.hooks import PREFETCH, Hook, read_hook_call
+from sleepbounds.settings import load
+from sleepbounds.web.context import current_service
+from sleepbounds.web.gate import current_visit, needs, takes_cds_jwt
+
+SERVICES = {
+    Hook.PATIENT_VIEW: {
+        "id": "borderline-sleep-study",
+        "title": "Borderline sleep study",
+        "description": "Says so when the latest sleep study is too close to a threshold for a firm verdict.",
+    },
+    Hook.ORDER_SIGN: {
+        "id": "pap-coverage",
+        "title": "Coverage of a PAP device",
+        "description": "Says so when the stored sleep study fails the coverage rule, or what it still needs.",
+    },
+}
+
+routes = Blueprint("cds", __name__, url_prefix="/cds-services")
+
+
+@routes.record_once
+def _read_settings(state: BlueprintSetupState) -> None:
+    extensions = state.app.extensions
+    extensions["coverage"] = Coverage.of(load(AdviceSettings), extensions["sleepbounds"].basis)
+
+
+@routes.get("")
+@needs(Scope.READ)
+@takes_cds_jwt
+def discovery() -> Json:
+    return {"services": [{"hook": hook, **about, "prefetch": PREFETCH} for hook, about in SERVICES.items()]}
+
+
+@routes.post(f"/{SERVICES[Hook.PATIENT_VIEW]['id']}")
+@needs(Scope.READ)
+@takes_cds_jwt
+def patient_view() -> Json:
+    call = read_hook_call(request.get_data(cache=False), Hook.PATIENT_VIEW)
+    return _cards(advise_on_chart(current_service(), call, current_visit()))
+
+
+@routes.post(f"/{SERVICES[Hook.ORDER_SIGN]['id']}")
+@needs(Scope.READ)
+@takes_cds_jwt
+def order_sign() -> Json:
+    call = read_hook_call(request.get_data(cache=False), Hook.ORDER_SIGN)
+    coverage = current_app.extensions["coverage"]
+    return _cards(advise_on_orders(current_service(), call, current_visit(), coverage))
+
+
+def _cards(card: Card | None) -> Json:
+    if card is None:
+        return {"cards": []}
+    report_url = card.report_id and url_for("pages.report", report_id=card.report_id, _external=True)
+    return {"cards": [card.as_json(report_url)]}
