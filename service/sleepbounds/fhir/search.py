@@ -18,7 +18,13 @@ MAX_COUNT = 200
 MAX_VALUES = 100
 CURSOR = "_cursor"
 
-RESULT_PARAMETERS = ("_count", "_total", "_summary", "_sort", CURSOR)
+RESULT_PARAMETERS = {
+    "_count": f"Matches on a page: {DEFAULT_COUNT} by default, at most {MAX_COUNT}, or 0 for the total alone",
+    "_total": "`accurate` asks for the total",
+    "_summary": "`count` asks for the total alone",
+    "_sort": "The order, reversed by a leading `-`",
+    CURSOR: "As in the `next` link",
+}
 # `_totalMethod` is what fhirpy sends to ask for a count.
 _WITHOUT_EFFECT = ("_format", "_pretty", "_totalMethod")
 
@@ -100,7 +106,7 @@ def parse_search(
                 raise MalformedError(f"a search takes at most {MAX_VALUES} values", name)
             criteria.append(Criterion(name, _any_of(name, text, parameters[name].kind)))
         elif name not in _WITHOUT_EFFECT:
-            known = ", ".join([*parameters, *RESULT_PARAMETERS[:-1]])
+            known = ", ".join([*parameters, *RESULT_PARAMETERS])
             raise MalformedError(f"unknown search parameter {quoted(name)}; the parameters are {known}")
     only_total = _one_of(controls, "_summary", ("false", "count")) == "count"
     count = 0 if only_total else _count(controls.get("_count", str(DEFAULT_COUNT)))

@@ -17,7 +17,7 @@ from sleepbounds.fhir.result import served_from
 from sleepbounds.store.jobs import Job, State
 from sleepbounds.web.context import current_service, fhir_response, fhir_url
 from sleepbounds.web.errors import ISSUE_CODES, outcome_for, status_of
-from sleepbounds.web.formats import negotiate, posted_resource
+from sleepbounds.web.formats import posted_resource
 from sleepbounds.web.gate import current_caller, current_visit, needs, touched_job
 
 MAX_WARNINGS = 100
@@ -29,7 +29,6 @@ _waiting = threading.BoundedSemaphore(THREADS - 56)
 _parsing = threading.BoundedSemaphore(4)
 
 routes = Blueprint("analyze", __name__, url_prefix="/fhir")
-routes.before_request(negotiate)
 
 
 @routes.post("/$analyze")

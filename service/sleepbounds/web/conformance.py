@@ -10,7 +10,6 @@ from sleepbounds.fhir.elements import Json
 from sleepbounds.fhir.search import URI, Parameter, parse_search
 from sleepbounds.fhir.searchset import Match, Page
 from sleepbounds.web.context import current_service, fhir_response, fhir_url
-from sleepbounds.web.formats import negotiate
 from sleepbounds.web.gate import open_to_all
 from sleepbounds.web.routing import offers_of
 from sleepbounds.web.searching import search_pairs, search_response, searches
@@ -19,7 +18,6 @@ _TYPE = f"/<any({', '.join(CONFORMANCE_TYPES)}):resource_type>"
 _PARAMETERS = {"url": Parameter(URI, "The canonical URL")}
 
 routes = Blueprint("conformance", __name__, url_prefix="/fhir")
-routes.before_request(negotiate)
 
 
 @routes.get("/metadata")

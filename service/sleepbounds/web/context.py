@@ -26,7 +26,7 @@ def fhir_url() -> str:
 
 
 def fhir_response(body: bytes, status: int = 200, headers: dict[str, str] | None = None) -> Response:
-    """`body` is JSON. It leaves as XML if the caller wants that."""
-    if wanted_format() == XML:
+    """`body` is JSON. Under `/fhir` it leaves as XML if the caller wants that."""
+    if request.path.startswith("/fhir") and wanted_format() == XML:
         return Response(xml.from_json(body), status, headers, content_type=f"{XML}; charset=utf-8")
     return Response(body, status, headers, content_type=FHIR_JSON)

@@ -43,21 +43,24 @@ def status_of(error: InputError) -> int:
 
 
 def answer(error: Exception) -> Response:
+    status, text, headers = failure_of(error)
+    if isinstance(error, InputError):
+        return fhir_response(outcome_of([issue_for(ISSUE_CODES[status], error)]), status)
+    return fhir_response(outcome_for(status, text), status, headers)
+
+
+def failure_of(error: Exception) -> tuple[int, str, dict[str, str]]:
+    """The status, the words and the headers, for an OperationOutcome or a page."""
     match error:
         case InputError():
-            status = status_of(error)
-            return fhir_response(outcome_of([issue_for(ISSUE_CODES[status], error)]), status)
+            return status_of(error), str(error), {}
         case HTTPException():
-            return _failure(error.code or 500, error.description or error.name, dict(error.get_headers()))
+            return error.code or 500, error.description or error.name, dict(error.get_headers())
         case BacklogFullError():
-            return _failure(429, "the backlog is full and nothing was stored; send it again", RETRY_SOON)
+            return 429, "the backlog is full and nothing was stored; send it again", RETRY_SOON
         case UnavailableError():
             log.warning("database unavailable", reason=str(error))
-            return _failure(503, "the database is unavailable; it is safe to send this again", RETRY_SOON)
+            return 503, "the database is unavailable; it is safe to send this again", RETRY_SOON
         case _:
             log.error("request failed", exc_info=error)
-            return _failure(500, "an internal error; the log has it under this answer's X-Request-Id")
-
-
-def _failure(status: int, text: str, headers: dict[str, str] | None = None) -> Response:
-    return fhir_response(outcome_for(status, text), status, headers)
+            return 500, "an internal error; the log has it under this answer's X-Request-Id", {}

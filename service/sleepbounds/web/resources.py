@@ -8,14 +8,12 @@ from sleepbounds.auth import Scope
 from sleepbounds.fhir.search import parse_search
 from sleepbounds.fhir.search_parameters import PARAMETERS, SORTS
 from sleepbounds.web.context import current_service, fhir_response
-from sleepbounds.web.formats import negotiate
 from sleepbounds.web.gate import needs, touched, touched_job
 from sleepbounds.web.searching import search_pairs, search_response, searches
 
 _SEARCHED = f"/<any({', '.join(PARAMETERS)}):resource_type>"
 
 routes = Blueprint("resources", __name__, url_prefix="/fhir")
-routes.before_request(negotiate)
 
 
 @routes.get(f"/<any({', '.join(PARAMETERS)}, Device):resource_type>/<resource_id>")

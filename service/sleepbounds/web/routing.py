@@ -20,6 +20,7 @@ class Route(NamedTuple):
     method: str
     path: str
     """Such as `/fhir/Observation/{resource_id}`."""
+    endpoint: str
     view: object
 
     @property
@@ -35,7 +36,9 @@ def routes_of(app: Flask) -> Iterator[Route]:
         paths = [_CHOICE.sub(word, rule.rule) for word in choice[1].split(", ")] if choice else [rule.rule]
         for path in paths:
             for method in sorted((rule.methods or set()) - {"HEAD"}):
-                yield Route(method, _VARIABLE.sub(r"{\1}", path), app.view_functions[rule.endpoint])
+                yield Route(
+                    method, _VARIABLE.sub(r"{\1}", path), rule.endpoint, app.view_functions[rule.endpoint]
+                )
 
 
 def offers_of(app: Flask) -> Iterator[Offer]:
