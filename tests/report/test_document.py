@@ -1,12 +1,15 @@
 import copy
+import json
 import re
 import sys
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
 from sleepbounds import api
-from sleepbounds.report.document import Filing, PdfUnavailableError, Standing, report_html, report_pdf
+from sleepbounds.audit.revisions import Standing
+from sleepbounds.report.document import Filing, PdfUnavailableError, report_html, report_pdf
 from tests.support import bundles as b
 from tests.support.needs import REAL_DATA, real_data
 from tests.support.report_cases import CASES, MARKUP, case, pdf_pages, words
@@ -80,6 +83,12 @@ def test_the_numbers_and_verdicts_are_those_of_the_result_and_not_a_fresh_analys
     assert "An old rule Not eligible" in text
 
 
+def test_a_result_sealed_by_the_first_release_still_opens():
+    """The file is never remade: a field that the report comes to need must have a default."""
+    sealed = json.loads(Path(__file__).with_name("first-result.json").read_text())
+    assert "AHI 14.5 /h 95% interval 11.6 to 17.9" in words(report_html(sealed, None))
+
+
 @pytest.mark.parametrize("study", [None, case("severe")[1]], ids=["unreadable", "counted otherwise"])
 def test_a_study_that_does_not_match_the_result_is_not_drawn(study):
     text = words(report_html(case("borderline")[0], study))
@@ -93,7 +102,7 @@ def test_a_study_that_does_not_match_the_result_is_not_drawn(study):
     [
         (filed(), []),
         (filed(amends=True), ["Amended"]),
-        (filed(standing=Standing.SUPERSEDED), ["Superseded"]),
+        (filed(amends=True, standing=Standing.SUPERSEDED), ["Superseded"]),
         (filed(standing=Standing.WITHDRAWN), ["Withdrawn"]),
     ],
 )

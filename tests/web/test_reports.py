@@ -2,7 +2,8 @@ import sys
 
 import pytest
 
-from sleepbounds.app import reports
+from sleepbounds.app import archive
+from sleepbounds.app.withdrawing import withdraw
 from sleepbounds.auth import Scope
 from sleepbounds.errors import UnsoundError
 from sleepbounds.web import create_app
@@ -55,12 +56,18 @@ def test_a_correction_is_amended_and_the_revision_before_it_is_superseded(get, s
     assert ("Superseded." in second, "Amended." in second, "AHI 20.0 /h" in second) == (False, True, True)
 
 
+def test_the_report_of_a_withdrawn_study_says_so(service, get, store):
+    id = store(night(60))
+    withdraw(service, id, "wrong patient", "test")
+    assert "Withdrawn. This result was entered in error" in words(get(f"{id}/$report").text)
+
+
 def test_the_sealed_numbers_are_served_even_if_a_later_reader_refuses_the_submission(get, store, monkeypatch):
     def refuse(*_):
         raise UnsoundError("no longer accepted")
 
     id = store(night(60))
-    monkeypatch.setattr(reports, "read_submission", refuse)
+    monkeypatch.setattr(archive, "read_submission", refuse)
     assert "AHI 10.0 /h" in words(get(f"{id}/$report").text)
 
 

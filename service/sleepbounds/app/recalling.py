@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from enum import StrEnum
 from functools import cached_property
 
 import msgspec
@@ -11,17 +10,12 @@ from sleepbounds.analysis import Basis, Options
 from sleepbounds.app.archive import Archive
 from sleepbounds.app.service import Service
 from sleepbounds.audit import AnalysisEntry, as_withdrawn
+from sleepbounds.audit.revisions import Standing
 from sleepbounds.store import records, studies, withdrawals
 from sleepbounds.store.withdrawals import Withdrawal
 from sleepbounds.study import Study
 
 REPORT_ID = re.compile(r"[0-9a-f]{32}")
-
-
-class Standing(StrEnum):
-    CURRENT = "current"
-    SUPERSEDED = "superseded"
-    WITHDRAWN = "withdrawn"
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ import hashlib
 import threading
 from collections.abc import Mapping
 from datetime import datetime
-from enum import StrEnum
 from importlib.metadata import version
 from importlib.resources import files
 from typing import Any
@@ -15,6 +14,7 @@ from markupsafe import Markup
 from msgspec import Struct
 
 from sleepbounds.analysis import wording
+from sleepbounds.audit.revisions import Standing
 from sleepbounds.errors import SettingsError
 from sleepbounds.report import svg
 from sleepbounds.report.pictures import pictures_of, portions_of
@@ -67,14 +67,6 @@ _TYPESETTING = threading.Lock()
 
 class PdfUnavailableError(SettingsError):
     """WeasyPrint, or a library that it needs, is not installed."""
-
-
-class Standing(StrEnum):
-    """What has become of a stored revision since it was sealed."""
-
-    CURRENT = "current"
-    SUPERSEDED = "superseded"
-    WITHDRAWN = "withdrawn"
 
 
 class Filing(Struct, frozen=True, kw_only=True):

@@ -4,7 +4,6 @@ All three follow from one fact. The interval of a count of N events, divided by 
 of sleep times over which those N events cannot be told from that threshold.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -49,7 +48,8 @@ class Planner:
             shades.append(svg.area([*shortest, *reversed(longest)], svg.TINT))
             lines += [_rising(hours, counts, x, y, _DOTTED) for hours in poisson / threshold]
             lines.append(_rising(counts / threshold, counts, x, y, _DASHED))
-        parts = [*shades, *lines, *_grade_names(thresholds, x, y), *_axes(x, "hours of sleep", y, "events")]
+        names = _grade_names(thresholds, counts, estimated, x, y)
+        parts = [*shades, *lines, *names, *_axes(x, "hours of sleep", y, "events")]
         said = f"Regions of uncertainty, with this patient at {self._events} events in {self._hours:g} hours"
         return _figure(said, [*parts, svg.dot(x(self._hours), y(self._events))])
 
@@ -112,12 +112,14 @@ def _rising(xs: Floats, ys: Floats, x: svg.Scale, y: svg.Scale, dashes: str) -> 
     return svg.stroke(svg.through(points), svg.INK, 0.8, dashes) if points else Markup()
 
 
-def _grade_names(thresholds: Sequence[float], x: svg.Scale, y: svg.Scale) -> Iterator[Markup]:
-    """Each in its band, where there is room."""
-    hours = 0.9 * x.high
-    edges = (0, *thresholds)
-    for grade, low, high in zip(GRADES, edges, thresholds, strict=False):
-        if y(low * hours) - y(high * hours) > 12:
-            middle = math.sqrt(low * high) if low else high / 4
-            yield svg.text(x(hours), y(middle * hours) + 3, grade, "middle", svg.INK, bold=True)
+def _grade_names(
+    thresholds: Sequence[float], counts: Floats, bounds: Floats, x: svg.Scale, y: svg.Scale
+) -> Iterator[Markup]:
+    """Each between two shaded regions, where there is room."""
+    hours, (lower, upper) = 0.9 * x.high, bounds
+    floors = [0.0, *(float(np.interp(each * hours, lower, counts)) for each in thresholds)]
+    for grade, floor, threshold in zip(GRADES, floors, thresholds, strict=False):
+        bottom, top = y(floor), y(float(np.interp(threshold * hours, upper, counts)))
+        if bottom - top > 9:
+            yield svg.text(x(hours), (bottom + top) / 2 + 3, grade, "middle", svg.INK, bold=True)
     yield svg.text(x(0.2 * x.high), y(0.75 * y.high), GRADES[-1], "middle", svg.INK, bold=True)

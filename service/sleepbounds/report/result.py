@@ -69,6 +69,11 @@ class Verdicts(Struct, frozen=True):
     verdict: Verdict
 
     @property
+    def at_a_glance(self) -> str:
+        is_firm = self.robust or self.verdict is Verdict.NEEDS_INFORMATION
+        return self.verdict.words.capitalize() + ("" if is_firm else ", but uncertain")
+
+    @property
     def by_policy(self) -> dict[Policy, Verdict]:
         return dict(zip(Policy, (self.standard, self.inclusive, self.exclusive), strict=True))
 

@@ -3,15 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
+import msgspec
 from flask import Blueprint, Response, request
 from werkzeug.exceptions import BadRequest, NotAcceptable, NotFound
 
-from sleepbounds.app.reports import StoredReport, stored_report
+from sleepbounds.app.recalling import recall
 from sleepbounds.auth import Scope
+from sleepbounds.errors import InputError
 from sleepbounds.report.document import CONTENT_POLICY, Filing, PdfUnavailableError, report_html, report_pdf
 from sleepbounds.study import Study
 from sleepbounds.web.context import current_service
-from sleepbounds.web.gate import needs, touched_job
+from sleepbounds.web.gate import needs, touched
 
 HTML, PDF = "text/html", "application/pdf"
 _FORMATS = {"html": HTML, HTML: HTML, "pdf": PDF, PDF: PDF}
@@ -29,12 +31,25 @@ def report(report_id: str) -> Response:
     return pdf_response(*found) if _FORMATS[wanted] == PDF else html_response(*found)
 
 
-def find_report(report_id: str) -> StoredReport:
-    found = stored_report(current_service(), report_id)
-    if found is None:
+def find_report(report_id: str) -> tuple[dict[str, Any], Study | None, Filing]:
+    """The sealed result, the study read again, and the standing today. The access log notes the patient."""
+    stored = recall(current_service(), report_id)
+    if stored is None:
         raise NotFound("no DiagnosticReport has this id")
-    touched_job(report_id, f"DiagnosticReport/{report_id}")
-    return found
+    entry = stored.entry
+    touched(entry.study.patient, what=f"DiagnosticReport/{report_id}")
+    try:
+        study = stored.study
+    except InputError:  # a later release may refuse what an earlier one took; the result still stands
+        study = None
+    filing = Filing(
+        id=entry.id,
+        revision=entry.revision,
+        recorded_at=entry.recorded_at,
+        amends=entry.replaces is not None,
+        standing=stored.standing,
+    )
+    return msgspec.json.decode(entry.result), study, filing
 
 
 def html_response(

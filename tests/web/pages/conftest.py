@@ -12,13 +12,15 @@ def setup():
 
 @pytest.fixture
 def client(service):
-    return create_app(service).test_client()
+    client = create_app(service).test_client()
+    client.environ_base["HTTP_ACCEPT"] = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
+    return client
 
 
 @pytest.fixture
 def sign_in(service, client):
-    def sign_in(scopes=Scope, **options):
-        token = create_token(service, "physician", scopes)
+    def sign_in(scopes=Scope, name="physician", **options):
+        token = create_token(service, name, scopes)
         return client.post("/app/sign-in", data={"token": f" {token}\n"} | options.pop("data", {}), **options)
 
     return sign_in

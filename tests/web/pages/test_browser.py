@@ -10,7 +10,6 @@ from sleepbounds.auth import Scope
 from tests.support import bundles, lab_files
 from tests.support.browser import chromium
 from tests.support.report_cases import MARKUP, pdf_pages
-from tests.support.service import report_of
 
 PHONE = {"width": 360, "height": 740}
 
@@ -70,11 +69,16 @@ def test_an_uploaded_file_gives_its_report_and_markup_in_it_stays_text(page, liv
     assert fits_the_phone(page)
 
 
-def test_a_stored_analysis_is_opened_and_downloaded(page, live):
+def test_a_stored_analysis_is_looked_up_opened_and_downloaded(page, live):
     id = uuid.uuid4().hex
     person = bundles.person(id=id, name=[{"family": MARKUP}])
-    report = report_of(live.post(bundles.night(60, 6, person, patient=f"Patient/{id}", identifier=id)).json())
-    sign_in(page, live, f"/app/analyses/{report['id']}")
+    live.post(bundles.night(60, 6, person, patient=f"Patient/{id}", identifier=id))
+    sign_in(page, live, "/app/analyses")
+    page.get_by_label("Patient").fill(id)
+    page.keyboard.press("Enter")
+    page.wait_for_url(f"**/analyses?patient={id}*")
+    assert fits_the_phone(page)
+    page.get_by_role("link", name=id).click()
     expect(page.get_by_role("heading", level=1)).to_have_text(MARKUP)
     with page.expect_download() as download:
         page.get_by_role("link", name="Download as PDF").click()

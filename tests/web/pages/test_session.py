@@ -79,7 +79,7 @@ def test_every_address_and_the_cookie_keep_a_path_prefix(client, sign_in):
     under = {"base_url": "http://localhost/sleep"}
     assert sign_in(data={"after": "/app/upload"}, **under).location == "/sleep/app/upload"
     assert client.get_cookie(COOKIE, path="/sleep/app")
-    for path in ("/", "/app/upload"):
+    for path in ("/", "/app/upload", "/app/analyses", "/app/cohort"):
         answer = client.get(path, **under)
         addresses = re.findall(r'(?:href|action)="([^"]*)"', answer.text)
         assert answer.status_code == 200

@@ -1,20 +1,42 @@
 """Stored analyses: finding them, and opening their reports."""
 
-from flask import Response, url_for
+import msgspec
+from flask import Response, request, url_for
 
+from sleepbounds.app.searching import patients_named, search_analyses
 from sleepbounds.auth import Scope
-from sleepbounds.web.gate import needs, takes_cookie
-from sleepbounds.web.pages.site import PRIVATE, pages
+from sleepbounds.fhir.search import Criterion, Search, Token
+from sleepbounds.report.result import read_result
+from sleepbounds.web.context import current_service
+from sleepbounds.web.gate import needs, takes_cookie, touched
+from sleepbounds.web.pages.forms import Form
+from sleepbounds.web.pages.site import PRIVATE, page, pages
 from sleepbounds.web.reports import find_report, html_response, pdf_response
+
+PAGE_SIZE = 25
+
+
+@pages.get(f"{PRIVATE}/analyses")
+@needs(Scope.READ)
+@takes_cookie
+def analyses() -> Response:
+    form = Form(request.args)
+    criteria = tuple(filter(None, (form.get("patient", _patient), form.get("study", _study))))
+    if form.problems:
+        return page("analyses", form.status, form=form)
+    search = Search(criteria, PAGE_SIZE, sort="-_lastUpdated", cursor=request.args.get("after"))
+    found = search_analyses(current_service(), search)
+    touched(*(found.patients or patients_named(search)))
+    rows = [(entry, read_result(msgspec.json.decode(entry.result))) for entry in found.entries]
+    return page("analyses", form=form, rows=rows, cursor=found.cursor)
 
 
 @pages.get(f"{PRIVATE}/analyses/<report_id>")
 @needs(Scope.READ)
 @takes_cookie
 def report(report_id: str) -> Response:
-    found = find_report(report_id)
-    links = {"Download as PDF": url_for(".pdf", report_id=report_id)}
-    return html_response(*found, links)
+    links = {"All analyses": url_for(".analyses"), "Download as PDF": url_for(".pdf", report_id=report_id)}
+    return html_response(*find_report(report_id), links)
 
 
 @pages.get(f"{PRIVATE}/analyses/<report_id>/pdf")
@@ -22,3 +44,20 @@ def report(report_id: str) -> Response:
 @takes_cookie
 def pdf(report_id: str) -> Response:
     return pdf_response(*find_report(report_id))
+
+
+def _patient(text: str) -> Criterion:
+    """A bare value may be an id or a record number. The list shows which each study has."""
+    if "|" in _printable(text):
+        return Criterion("patient:identifier", (text,))
+    return Criterion("patient", (text,) if "/" in text else (f"Patient/{text}", f"|{text}", text))
+
+
+def _study(text: str) -> Criterion:
+    return Criterion("identifier", (Token(None, _printable(text)),))
+
+
+def _printable(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError("This holds a character that cannot be shown; type it again.")
+    return text

@@ -2,12 +2,11 @@
 
 from importlib.resources import files
 
-import msgspec
 from flask import Blueprint, Response, g, render_template, request
 from werkzeug.exceptions import Forbidden
 
 from sleepbounds.report.document import BASE_STYLE, TEMPLATE_NAMES
-from sleepbounds.web import errors
+from sleepbounds.web.errors import failure_of
 from sleepbounds.web.gate import open_to_all
 
 PRIVATE = "/app"
@@ -52,10 +51,10 @@ def _confine(response: Response) -> Response:
 @pages.errorhandler(Exception)
 def _explain(error: Exception) -> Response:
     """The status and the words that the API would give, as a page."""
-    answer = errors.answer(error)
-    if answer.status_code == 401:
-        response = page("sign_in", 401, after=request.path, problem=None)
-        response.www_authenticate = answer.www_authenticate
-        return response
-    [issue] = msgspec.json.decode(answer.data)["issue"]
-    return page("error", answer.status_code, text=issue["diagnostics"])
+    status, text, headers = failure_of(error)
+    if status == 401:
+        response = page("sign_in", status, after=request.path, problem=None)
+    else:
+        response = page("error", status, text=text)
+    response.headers.update(headers)
+    return response

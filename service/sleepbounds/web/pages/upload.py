@@ -1,4 +1,4 @@
-"""A lab's file in, its report out. Nothing is stored."""
+"""A lab's file in, its report out. Neither is stored."""
 
 import re
 import threading
@@ -18,7 +18,7 @@ from sleepbounds.labfiles.typed import parse_start, parse_zone
 from sleepbounds.study import Condition, EventKind, HypopneaRule, StudyType
 from sleepbounds.study.limits import MAX_BODY_MASS_INDEX, MAX_EPWORTH, MAX_RECORDING_HOURS
 from sleepbounds.web.context import current_service
-from sleepbounds.web.gate import needs, takes_cookie
+from sleepbounds.web.gate import needs, takes_cookie, touched
 from sleepbounds.web.pages.forms import Form, Parser, day, number, one_of, whole
 from sleepbounds.web.pages.site import PRIVATE, page, pages
 from sleepbounds.web.reports import html_response, pdf_response
@@ -77,6 +77,8 @@ def _report(details: Details) -> Response:
         study = read_source(Source(Path(name), files[name]), details, basis, files.get)
         with naming(name):
             result = api.as_json(api.analyze(study, basis=basis))
+    if study.patient:
+        touched(study.patient.key)
     if request.form.get("format") == "pdf":
         return pdf_response(result, study)
     return html_response(result, study, links={"Another file": url_for(".upload")})
