@@ -74,7 +74,7 @@ EDITED = SECOND.body.replace(b'"standard":"not-eligible"', b'"standard":"eligibl
         (SECOND._replace(number=1), GENESIS, "sealed as record 2"),
         (SECOND, GENESIS, "does not follow record 0"),
         (SECOND, FIRST.head._replace(digest="f" * 64), "does not follow record 1"),
-        (seal(ENTRY, FIRST.head, Signer.generate(), NOW)[1], FIRST.head, "key is not known"),
+        (seal(ENTRY, FIRST.head, Signer.generate(), NOW)[1], FIRST.head, "is not known"),
     ],
     ids=["edited", "rehashed", "replaced", "moved", "gap", "other-chain", "other-key"],
 )
@@ -84,5 +84,5 @@ def test_a_changed_or_displaced_record_does_not_open(sealed, before, cause):
 
 
 def test_another_key_cannot_be_passed_off_under_a_known_id():
-    with pytest.raises(BrokenSealError, match="key is not known"):
+    with pytest.raises(BrokenSealError, match="is not known"):
         unseal(FIRST, GENESIS, {SIGNER.key_id: Signer.generate().public_key})

@@ -7,7 +7,7 @@ from functools import cached_property
 import msgspec
 
 from sleepbounds.errors import SettingsError
-from sleepbounds.rules import RuleBook, parse_rules, shipped_rule_files
+from sleepbounds.rules import Rule, RuleBook, parse_rules, shipped_rule_files
 from sleepbounds.scorers import StagingModel, parse_model, shipped_model_file
 from sleepbounds.stats import SHIPPED, Constants
 
@@ -52,6 +52,12 @@ class Basis:
         return parse_rules(
             {n.removeprefix(RULES): text for n, text in self.parts.items() if n.startswith(RULES)}
         )
+
+    def with_only(self, rule: Rule) -> "Basis":
+        """For asking what one version of one rule would say, whatever the study's day. Never to be stored."""
+        basis = Basis(self.parts)
+        basis.rules = RuleBook({rule.id: (rule,)})
+        return basis
 
     @cached_property
     def constants(self) -> Constants:

@@ -2,11 +2,13 @@
 
 import os
 import tempfile
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sleepbounds.app.service import ServiceSettings
 from sleepbounds.audit import Signer
+from sleepbounds.audit.public_keys import public_pem
 from sleepbounds.errors import SettingsError
 from sleepbounds.settings import read_file, variable
 
@@ -16,19 +18,55 @@ PUBLIC_KEYS = "public-keys.pem"
 
 def create_key(path: Path) -> Signer:
     signer = Signer.generate()
+    if not os.path.lexists(path):
+        _publish(path, signer)  # before it can seal anything
     save_key(path, signer.to_pem())
     return signer
 
 
-def save_key(path: Path, pem: bytes) -> None:
-    """Write a key that only its owner can read. It appears whole, and never replaces another."""
+def rotate_key(settings: ServiceSettings) -> Signer:
+    """Put a new key in the place of the old one, of which only the public half is kept."""
+    path, signer = settings.key_path, Signer.generate()
+    _publish(path, _read_signer(path), signer)
+    save_key(path, signer.to_pem(), place=os.replace)
+    return signer
+
+
+def save_key(path: Path, pem: bytes, place: Callable[[Path, Path], None] = os.link) -> None:
+    """Write a key that only its owner can read. It appears whole, and by default never replaces another."""
+    with _writing(path), tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        draft.touch(mode=0o600)
+        _append(draft, pem)
+        place(draft, path)
+
+
+def local_key_files(settings: ServiceSettings) -> list[Path]:
+    """The lists of public keys that lie beside this machine's private key, and in its data directory."""
+    paths = {settings.key_path.with_name(PUBLIC_KEYS), settings.data_dir / PUBLIC_KEYS}
+    return sorted(filter(os.path.exists, paths))
+
+
+def _publish(key_path: Path, *signers: Signer) -> None:
+    path = key_path.with_name(PUBLIC_KEYS)
+    with _writing(path):
+        known = path.read_bytes() if path.exists() else b""
+        pems = (public_pem(signer.public_key) for signer in signers)
+        _append(path, b"".join(pem for pem in pems if pem not in known))
+
+
+def _append(path: Path, content: bytes) -> None:
+    with path.open("ab") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
-            draft.write(pem)
-            draft.flush()
-            os.fsync(draft.fileno())
-            os.link(draft.name, path)
+        yield
     except OSError as error:
         raise SettingsError(f"cannot create the key: {error.strerror}", str(path)) from None
 

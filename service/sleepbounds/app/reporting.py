@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from sleepbounds.analysis.population import Outcome, PopulationTable, PopulationTally
 from sleepbounds.app.service import Service
-from sleepbounds.audit import AnalysisEntry, finding_of, summary_of
+from sleepbounds.audit import AnalysisEntry, Summary, finding_of, summary_of
 from sleepbounds.errors import MalformedError
 from sleepbounds.rules import Verdict
 from sleepbounds.store import records, verdicts
@@ -94,8 +94,9 @@ def uncertain_cases(service: Service, rule: str = DEFAULT_RULE, period: Period =
         after = numbers[-1]
 
 
-def case_of(entry: AnalysisEntry, rule: str) -> Case:
-    summary = summary_of(entry.result)
+def case_of(entry: AnalysisEntry, rule: str, summary: Summary | None = None) -> Case:
+    """By default, of the result as it was sealed."""
+    summary = summary or summary_of(entry.result)
     decision, (index, figures) = summary.decisions[rule], summary.index_for(rule)
     return Case(
         entry.id,

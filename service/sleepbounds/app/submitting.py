@@ -46,6 +46,11 @@ class Submission(NamedTuple):
     """Whether the EHR may be asked for the patient's facts, and be sent the result."""
     visit: Visit | None = None
     """For the access log. A door that gives its own visit logs the refusals too."""
+    is_past: bool = False
+    """From an archive. Any earlier revision is then a duplicate, so loading it again undoes no correction.
+
+    In the embedded set-up the caller runs the job itself.
+    """
 
 
 class _Candidate(NamedTuple):
@@ -54,6 +59,7 @@ class _Candidate(NamedTuple):
     study: LiveStudy
     job: Job
     contents: list[Content]
+    is_past: bool
 
 
 def submit(service: Service, submission: Submission) -> Job:
@@ -79,7 +85,8 @@ def submit(service: Service, submission: Submission) -> Job:
     if is_new:
         if not service.settings.is_cluster:
             service.handoff.put(job.id, study)
-        service.queue.send(job.id)
+        if service.settings.is_cluster or not submission.is_past:
+            service.queue.send(job.id)
     log.info("job accepted" if is_new else "duplicate", job_id=job.id, revision=job.revision)
     return job
 
@@ -128,7 +135,7 @@ def _prepare(
         deliver=submission.deliver,
         due_at=now + RESEND_AFTER,
     )
-    return _Candidate(live, job, [body, fetched] if fetched else [body])
+    return _Candidate(live, job, [body, fetched] if fetched else [body], submission.is_past)
 
 
 def _refuse_withdrawn(
@@ -152,6 +159,8 @@ def _refuse_withdrawn(
 
 def _admit(service: Service, connection: Connection, candidate: _Candidate) -> Job:
     earlier = _earlier_jobs(connection, candidate.study, service.now())
+    if candidate.is_past and (held := _holding(candidate.job, earlier)):
+        return held
     job = _place(candidate.job, earlier) if earlier else candidate.job
     if job.id != candidate.job.id:
         return job
@@ -182,6 +191,15 @@ def _earlier_jobs(connection: Connection, study: LiveStudy, now: datetime) -> li
 def _refuse_taken(of_other_patient: list[Job]) -> None:
     if any(job.state is not State.FAILED for job in of_other_patient):
         raise ConflictError("the study's identifier is already in use under another patient", "Bundle")
+
+
+def _holding(job: Job, earlier: list[Job]) -> Job | None:
+    """The earlier job that took in the same study under the same options, whatever its basis."""
+    for each in earlier:
+        is_same = each.submission == job.submission or each.study_digest == job.study_digest
+        if is_same and each.options == job.options and each.state is not State.FAILED:
+            return each
+    return None
 
 
 def _place(job: Job, earlier: list[Job]) -> Job:

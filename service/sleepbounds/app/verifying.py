@@ -32,6 +32,11 @@ _WITHDRAWAL_COLUMNS = ("id", "study_id", "patient", "caller", "reason", "withdra
 _NUMBERED = (schema.analyses, schema.findings, schema.withdrawals)
 
 
+def chain_head(service: Service) -> Head:
+    with service.database.reading() as connection:
+        return records.head(connection)
+
+
 class Verification:
     """Iterate for the faults, in the memory of one page. Then `head` is the end of what was checked.
 

@@ -26,14 +26,18 @@ def print_json(value: object) -> None:
     click.echo(json_line(value), nl=False)
 
 
+def printable(text: str) -> str:
+    return _CONTROL.sub("?", text)
+
+
 def paragraph(text: str, indent: str = "") -> str:
     width = min(shutil.get_terminal_size((_WIDEST, 24)).columns, _WIDEST)
-    return textwrap.fill(_CONTROL.sub("?", text), width, subsequent_indent=indent, break_on_hyphens=False)
+    return textwrap.fill(printable(text), width, subsequent_indent=indent, break_on_hyphens=False)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], align: str = "") -> str:
     """`align` has a `<` or `>` for each column; the rest are left-aligned. No cell is ever cut."""
-    cells = [[_CONTROL.sub("?", cell) for cell in row] for row in (header, *rows)]
+    cells = [[printable(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])
     layout = "  ".join(

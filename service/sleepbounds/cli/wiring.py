@@ -15,6 +15,7 @@ from sleepbounds.app.logs import log_crashes
 from sleepbounds.errors import InputError, SettingsError
 from sleepbounds.settings import load, variable
 from sleepbounds.store import SCHEMA_REVISION, UnavailableError
+from sleepbounds.store.contents import DamagedError
 from sleepbounds.store.dumps import DumpError
 
 
@@ -29,6 +30,8 @@ def connected(settings: ServiceSettings | None = None, log_level: int = logging.
             yield service
     except UnavailableError as error:
         raise click.ClickException(f"the database is unavailable: {error}") from None
+    except DamagedError as error:
+        raise click.ClickException(f"{error}; run `sleepbounds audit verify`") from None
     except DumpError as error:
         raise click.ClickException(f"cannot copy the database: {error}") from None
 

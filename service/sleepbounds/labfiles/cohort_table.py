@@ -102,41 +102,12 @@ class NotACohortTable(MalformedError):
     """The header is of some other table, such as one of events."""
 
 
-class _ForgivingTable(Table):
-    """Rows stand alone here, so one that is broken is noted and spoils no other."""
-
-    def __init__(self, data: bytes) -> None:
-        self.broken: dict[str | None, MalformedError] = {}
-        super().__init__(data, _COLUMNS, (), ranked=True)
-
-    def __iter__(self) -> Iterator[Row]:
-        try:
-            yield from super().__iter__()
-        except MalformedError as error:
-            self.broken[error.place] = MalformedError(f"{error.cause}; no more was read", error.place)
-
-    def _records(self, delimiter: str, text: str | None = None) -> Iterator[tuple[int, list[str]]]:
-        for line, cells in super()._records(delimiter, text):
-            cause = None
-            if text is None and line > self._header.line:
-                if any(cells[len(self.headings) :]):
-                    cause = "more cells than the header; is a separator or a decimal comma unquoted?"
-                elif len(cells) == 1 < len(self.headings):
-                    if cells[0].startswith("#") or not any(map(str.isdigit, cells[0])):
-                        continue  # A note, and not a study that lacks its figures.
-                    cause = "only one cell; is this a note, or a row with another separator?"
-            if cause:
-                self.broken[f"line {line}"] = MalformedError(cause, f"line {line}")
-            else:
-                yield line, cells
-
-
 class CohortTable:
     """Yields each row, or what is wrong with it. A header that could be read in two ways is refused."""
 
     def __init__(self, data: bytes, details: Details) -> None:
         try:
-            self._table = table = _ForgivingTable(data)
+            self._table = table = Table(data, _COLUMNS, (), ranked=True, forgiving=True)
         except MalformedError as error:
             cause = error.cause if error.place else "no row names the columns events (or ahi) and hours"
             raise NotACohortTable(cause) from None

@@ -44,6 +44,7 @@ class Table:
     """Rows are read as they are asked for, and may be gone through more than once.
 
     Two headings for one column are refused, unless `ranked` lets the name listed first win.
+    Where rows stand alone, `forgiving` passes over a broken one and notes it in `broken`, by its place.
     """
 
     def __init__(
@@ -54,7 +55,10 @@ class Table:
         date_order: DateOrder | None = None,
         *,
         ranked: bool = False,
+        forgiving: bool = False,
     ) -> None:
+        self.broken: dict[str | None, MalformedError] = {}
+        self._forgiving = forgiving
         self._text = decode(data)
         self._stated_order = date_order
         self._header = header = self._find_header(columns, required)
@@ -81,6 +85,20 @@ class Table:
 
     def __iter__(self) -> Iterator["Row"]:
         """The rows under the header, without empty ones, `#` comments and repeats of the header."""
+        try:
+            yield from self._rows()
+        except MalformedError as error:
+            if not self._forgiving:
+                raise
+            self.broken[error.place] = MalformedError(f"{error.cause}; no more was read", error.place)
+
+    def _refuse(self, cause: str, line: int) -> None:
+        error = MalformedError(cause, f"line {line}")
+        if not self._forgiving:
+            raise error
+        self.broken[error.place] = error
+
+    def _rows(self) -> Iterator["Row"]:
         header, width = self._header, len(self.headings)
         line, length, usual_length = 0, 0, 0
         for line, cells in self._records(header.delimiter):
@@ -91,7 +109,12 @@ class Table:
                 continue
             if any(cells[width:]):
                 cause = "this row has more cells than the header; is a separator or a decimal comma unquoted?"
-                raise MalformedError(cause, f"line {line}")
+                self._refuse(cause, line)
+                continue
+            if self._forgiving and length == 1 < width:
+                if any(map(str.isdigit, cells[0])):  # With no digit it is surely a note.
+                    self._refuse("only one cell; is this a note, or a row with another separator?", line)
+                continue
             if length < min(width, usual_length) and line == self._unfinished_line:
                 raise MalformedError("the file ends in the middle of a row; it was cut short", f"line {line}")
             yield Row(self, line, cells + [""] * (width - length))

@@ -118,6 +118,10 @@ def durations_s(connection: Connection, since: datetime, limit: int) -> list[flo
     return [(ended - received).total_seconds() for received, ended in connection.execute(times)]
 
 
+def longest_queued(connection: Connection) -> str | None:
+    return connection.scalar(select(jobs.c.id).where(_UNFINISHED, _QUEUED).order_by(jobs.c.due_at).limit(1))
+
+
 def backlog(connection: Connection) -> Backlog:
     return Backlog(*connection.execute(_BACKLOG).one())
 

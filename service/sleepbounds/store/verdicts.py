@@ -21,6 +21,9 @@ class Period(NamedTuple):
     def is_limited(self) -> bool:
         return bool(self.first or self.last)
 
+    def holds(self, day: date) -> bool:
+        return (self.first or date.min) <= day <= (self.last or date.max)
+
 
 class VerdictCount(NamedTuple):
     is_dated: bool

@@ -3,6 +3,7 @@
 import re
 import time
 import uuid
+from http import HTTPMethod
 
 import structlog
 from flask import Flask, Response, g, request
@@ -86,7 +87,7 @@ def _end(response: Response) -> Response:
     if request.blueprint != health.routes.name or response.status_code != 200:
         log.info(
             "request",
-            method=request.method,
+            method=request.method if request.method in HTTPMethod.__members__ else "other",
             route=route,
             status=response.status_code,
             ms=round(seconds * 1000, 1),
