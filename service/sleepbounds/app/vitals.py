@@ -3,15 +3,23 @@
 Each query reads only unfinished, failed or recent rows, however many are stored.
 """
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from sleepbounds.app.presence import living_workers
 from sleepbounds.app.service import Service
-from sleepbounds.store import jobs, parked, records
+from sleepbounds.ehr import Route
+from sleepbounds.store import deliveries, jobs, parked, records
 
 RECENT = timedelta(minutes=5)
 MAX_RECENT_JOBS = 1000
+
+
+class RouteVitals(NamedTuple):
+    route: str
+    pending: int = 0
+    parked: int = 0
+    oldest_s: float = 0.0
 
 
 class Vitals(NamedTuple):
@@ -19,6 +27,7 @@ class Vitals(NamedTuple):
     oldest_job_s: float
     failing_jobs: int
     parked_jobs: int
+    deliveries: list[RouteVitals]
     workers: int
     records: int
     recent_durations_s: list[float]
@@ -28,13 +37,20 @@ def vitals(service: Service) -> Vitals:
     now = service.now()
     workers = len(living_workers(service))
     with service.database.reading() as connection:
-        backlog = jobs.backlog(connection)
+        backlog, waiting = jobs.backlog(connection), deliveries.counts(connection)
         return Vitals(
             backlog=backlog.size,
             oldest_job_s=(now - (backlog.oldest_received_at or now)).total_seconds(),
             failing_jobs=jobs.count_failing(connection),
             parked_jobs=parked.count(connection),
+            deliveries=[_of_route(route, waiting.get(route), now) for route in Route],
             workers=workers,
             records=records.head(connection).number,
             recent_durations_s=jobs.durations_s(connection, now - RECENT, MAX_RECENT_JOBS),
         )
+
+
+def _of_route(route: Route, counts: deliveries.Counts | None, now: datetime) -> RouteVitals:
+    if counts is None:
+        return RouteVitals(route)
+    return RouteVitals(route, counts.pending, counts.parked, (now - counts.oldest_created_at).total_seconds())

@@ -8,12 +8,15 @@ from typing import Annotated, Any
 from flask import Flask
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
+from gunicorn.http.errors import ParseException
 from msgspec import Meta, Struct
+from werkzeug.exceptions import BadRequest
 
 from sleepbounds.app import Service
 from sleepbounds.settings import load
 from sleepbounds.web.analyze import THREADS
 from sleepbounds.web.application import create_app
+from sleepbounds.web.errors import answer
 from sleepbounds.web.refusing import SILENCE_S, drain
 
 
@@ -63,4 +66,7 @@ def serve_forever(service: Service, listener: socket.socket) -> None:
         "control_socket_disable": True,
     }
     service.database.close()  # a connection must not be shared across the fork
-    _Server(create_app(service), options).run()
+    app = create_app(service)
+    # gunicorn parses a chunked body only while a route reads it.
+    app.register_error_handler(ParseException, lambda _: answer(BadRequest("the body's chunks are broken")))
+    _Server(app, options).run()

@@ -15,7 +15,7 @@ from prometheus_client.registry import Collector
 
 from sleepbounds.app import Service, readiness
 from sleepbounds.app.health import Readiness
-from sleepbounds.app.vitals import Vitals, vitals
+from sleepbounds.app.vitals import RouteVitals, Vitals, vitals
 from sleepbounds.store import UnavailableError
 
 QUANTILES = (0.5, 0.95, 0.99)
@@ -56,9 +56,11 @@ class _State(Collector):
         if (free := self._service.database.free_bytes()) is not None:
             yield _gauge("disk_free_bytes", "Room left for the SQLite database.", free)
         try:
-            yield from _stored(vitals(self._service))
+            found = vitals(self._service)
         except UnavailableError:
             return
+        yield from _stored(found)
+        yield from _deliveries(found.deliveries)
 
 
 def _stored(found: Vitals) -> Iterator[Metric]:
@@ -75,6 +77,18 @@ def _stored(found: Vitals) -> Iterator[Metric]:
         for quantile in QUANTILES:
             durations.add_metric([str(quantile)], float(np.quantile(found.recent_durations_s, quantile)))
         yield durations
+
+
+def _deliveries(routes: list[RouteVitals]) -> Iterator[Metric]:
+    for name, meaning, field in (
+        ("pending_deliveries", "Deliveries to the EHR that will be tried.", "pending"),
+        ("parked_deliveries", "Deliveries that need a person.", "parked"),
+        ("oldest_delivery_seconds", "The age of the oldest of either kind.", "oldest_s"),
+    ):
+        family = GaugeMetricFamily(f"sleepbounds_{name}", meaning, labels=["route"])
+        for route in routes:
+            family.add_metric([route.route], getattr(route, field))
+        yield family
 
 
 def _gauge(name: str, meaning: str, value: float) -> Metric:
