@@ -36,5 +36,5 @@ def listen(host: str, port: int) -> None:
         with worker, listening(service, listener, admission):
             setup = "cluster" if is_cluster else "embedded"
             log.info("listening", setup=setup, host=address, port=port, basis=basis)
-            stopping.wait()
+            wiring.wait_for_stop(stopping)
             log.info("stopping")

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import click
 import structlog
 
-from sleepbounds.cli.wiring import listen, opened, running_embedded, stop_signal, url_of
+from sleepbounds.cli.wiring import listen, opened, running_embedded, stop_signal, url_of, wait_for_stop
 
 log = structlog.get_logger()
 
@@ -36,7 +36,7 @@ def serve(host: str, port: int) -> None:
             stopping = stop_signal()
             with running_embedded(service, listener, stopping):
                 log.info("serving", setup="embedded", **details)
-                stopping.wait()
+                wait_for_stop(stopping)
                 log.info("stopping")
 
 

@@ -85,6 +85,12 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
+def wait_for_stop(stopping: threading.Event) -> None:
+    """A thread that is just starting can take a signal, whose handler then waits for this one to wake."""
+    while not stopping.wait(0.2):
+        pass
+
+
 def stop_signal() -> threading.Event:
     """An event that SIGTERM or Ctrl-C sets."""
     stopping = threading.Event()

@@ -8,7 +8,7 @@ import structlog
 
 from sleepbounds.app import Runner, load_signer
 from sleepbounds.app.presence import living_workers
-from sleepbounds.cli.wiring import opened, stop_signal
+from sleepbounds.cli.wiring import opened, stop_signal, wait_for_stop
 from sleepbounds.worker import working
 
 log = structlog.get_logger()
@@ -31,5 +31,5 @@ def worker(check: bool) -> None:
         stopping = stop_signal()
         with working(Runner(service, signer), stopping):
             log.info("working", key_id=signer.key_id)
-            stopping.wait()
+            wait_for_stop(stopping)
             log.info("stopping")
