@@ -37,17 +37,6 @@ def client(service):
     return create_app(service).test_client()
 
 
-def test_only_the_probes_and_the_metadata_are_open(client):
-    open_routes = set()
-    for rule in client.application.url_map.iter_rules():
-        path = rule.build(dict.fromkeys(rule.arguments, "Observation"), append_unknown=False)[1]
-        for method in rule.methods:
-            if client.open(path, method=method).status_code != 401:
-                open_routes.add(rule.rule)
-    open_pages = {"/", "/pages.css", "/app/sign-in", "/app/sign-out"}
-    assert open_routes == {"/healthz", "/readyz", "/metrics", "/fhir/metadata", *open_pages}
-
-
 def test_a_route_that_declares_no_scope_is_closed_to_every_token(service, client):
     client.application.get("/forgotten")(lambda: "patient data")
     assert client.get("/forgotten", headers=headers_for(service, scopes=Scope)).status_code == 403

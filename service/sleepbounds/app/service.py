@@ -23,6 +23,7 @@ from sleepbounds.queue import Queue
 from sleepbounds.settings import load, variable
 from sleepbounds.store import Database, Endings
 from sleepbounds.store.contents import PackedBasis
+from sleepbounds.store.group_commit import GroupCommit
 
 DRIVERS = {"sqlite": "sqlite", "postgresql": "postgresql+psycopg", "postgres": "postgresql+psycopg"}
 
@@ -56,6 +57,7 @@ class Service:
     queue: Queue
     now: Callable[[], datetime]
     handoff: Handoff = field(default_factory=Handoff)
+    access_log: GroupCommit = field(default_factory=GroupCommit)
     flood: FloodLimit = field(default_factory=FloodLimit)
 
     @classmethod

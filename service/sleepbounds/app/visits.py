@@ -72,8 +72,7 @@ def log_visit(
     if not visit.is_logged and (visit.caller or service.flood.admits(visit.address, now)):
         entries += visit.entries(now, outcome, reason)
     if entries:
-        with service.database.writing() as connection:
-            accesses.add(connection, entries)
+        service.access_log.store(service.database, entries)
     visit.is_logged = True
 
 

@@ -3,6 +3,7 @@
 import click
 
 from sleepbounds import app
+from sleepbounds.audit.access import Interaction
 from sleepbounds.cli.wiring import local_caller, opened
 
 
@@ -21,7 +22,9 @@ def withdraw(report: str | None, patient: str | None, study_id: str | None, reas
     if study is None or (report and (patient or study_id)):
         raise click.UsageError("give either a report's id, or both --patient and --study-id")
     with opened() as service:
-        withdrawal = app.withdraw(service, study, reason, local_caller())
+        with app.logged(service, app.Visit(local_caller(), "withdraw", Interaction.UPDATE)) as visit:
+            withdrawal = app.withdraw(service, study, reason, local_caller())
+            visit.touch(withdrawal.patient)
         if not service.settings.is_cluster:  # where no worker may be running
             app.Runner(service, app.load_signer(service.settings)).seal_withdrawals()
     click.echo(withdrawal.id)
