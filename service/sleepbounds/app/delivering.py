@@ -110,7 +110,7 @@ class Courier:
             study_id=delivery.study_id,
             revision=_revision(report),
             study=report.study,
-            site=hl7_site(self._service.basis),
+            site=hl7_site(report.basis),
             is_withdrawal=delivery.is_withdrawal,
             created_at=delivery.created_at,
             earlier=earlier,

@@ -79,7 +79,7 @@ class Bundle(Element):
 
 def decode(body: bytes, shape: type[_Shape]) -> _Shape:
     try:
-        return msgspec.json.decode(body, type=shape)
+        return msgspec.json.decode(body.decode("utf-8-sig"), type=shape, strict=False)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         raise TransientError("the answer is not the FHIR that was asked for") from None
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Annotated, NamedTuple, TypeVar
 
 import httpx
-import msgspec
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
@@ -15,6 +14,7 @@ from joserfc import jwt
 from joserfc.jwk import ECKey, RSAKey
 from msgspec import Meta, Struct
 
+from sleepbounds.ehr.answers import decode
 from sleepbounds.ehr.failures import TransientError
 from sleepbounds.ehr.settings import EhrSettings, Route, address, is_private
 from sleepbounds.ehr.transport import Answer
@@ -121,7 +121,7 @@ class Tokens:
         url = f"{str(base).rstrip('/')}/.well-known/smart-configuration"
         request = httpx.Request("GET", url, headers={"Accept": "application/json"})
         endpoint = self._read(send(request), _Discovery, "SMART discovery").token_endpoint
-        if not may_sign_in_at(endpoint, self._settings):
+        if not _may_sign_in_at(endpoint, self._settings):
             raise TransientError(f"the discovered token endpoint has no TLS; set {variable('ehr_token_url')}")
         return endpoint
 
@@ -132,12 +132,12 @@ class Tokens:
             wait_s = answer.retry_after_s(self._now())
             raise TransientError(f"{who} answered {answer.status}{error}", wait_s=wait_s)
         try:
-            return msgspec.json.decode(answer.body, type=kind, strict=False)
-        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            return decode(answer.body, kind)
+        except TransientError:
             raise TransientError(f"the answer of {who} is not what SMART specifies") from None
 
 
-def may_sign_in_at(endpoint: str, settings: EhrSettings) -> bool:
+def _may_sign_in_at(endpoint: str, settings: EhrSettings) -> bool:
     """A discovered endpoint is often on another host, but may never be less private than the FHIR server."""
     try:
         url = httpx.URL(endpoint)

@@ -63,7 +63,7 @@ def outgoing(bundle: Json, study_id: str, recipient: Recipient) -> list[Outgoing
         resource = with_links(_with_revisions_named(sealed), relinked)
         del resource["id"]
         if "subject" in resource:
-            resource["subject"] = resource["subject"] | {"reference": recipient.patient}
+            resource["subject"] = sealed["subject"] | {"reference": recipient.patient}
         _label(resource, identifier, bundle["id"])
         parts.append(Outgoing(identifier, placeholders[_name(sealed)], resource))
     return parts
