@@ -1,0 +1,130 @@
+"""A large store, built quickly: a few small analyses, sealed over and over under other names and dates.
+
+Study N is `ACC-N` of `Patient/pM`, where M is half of N. The store verifies and can be searched.
+It does not replay, since the text of each report still speaks of the analysis that it was copied from.
+"""
+
+import hashlib
+from collections import defaultdict
+from datetime import date, timedelta
+from typing import Any
+
+import msgspec
+from msgspec.structs import asdict, replace
+from sqlalchemy import insert
+
+from sleepbounds.analysis import Options, analyze, as_json
+from sleepbounds.api.reading import FHIR_JSON, read_submission
+from sleepbounds.app import Service, load_signer
+from sleepbounds.app.identity import identify, study_key
+from sleepbounds.audit import AnalysisEntry, project, seal
+from sleepbounds.fhir import Stamp, result_bundle
+from sleepbounds.fhir.elements import concept, quantity
+from sleepbounds.store import Lock, contents, records, schema
+from sleepbounds.store.contents import Content, deflate
+from sleepbounds.store.jobs import Job, State
+
+ACCESSION_SYSTEM = "urn:example:accession"
+FIRST_DAY, DAYS = date(2024, 1, 1), 730
+OPTIONS = Options(rules=("osa-adult",))
+
+_BATCH = 1000
+_EVENTS = range(6, 240, 7)
+_ID, _PATIENT, _ACCESSION = "f" * 32, "Patient/template", "ACC-template"
+
+Rows = dict[Any, list[dict[str, Any]]]
+
+
+def fill(service: Service, size: int) -> None:
+    """Add studies to a migrated database until its chain has `size` records."""
+    signer = load_signer(service.settings)
+    templates = [_template(service, events) for events in _EVENTS]
+    with service.database.writing(Lock.INTAKE, Lock.CHAIN) as connection:
+        records.add_key(connection, signer, service.now())
+        contents.add_basis(connection, service.packed_basis)
+        head = records.head(connection)
+    while head.number < size:
+        rows: Rows = defaultdict(list)
+        for number in range(head.number, min(head.number + _BATCH, size)):
+            body, entry = _renamed(*templates[number % len(templates)], number)
+            _, sealed = seal(entry, head, signer, entry.recorded_at)
+            head = sealed.head
+            stored = {"digest": head.digest, "signature": sealed.signature, "deflated": deflate(sealed.body)}
+            rows[schema.records].append({"number": head.number, **stored})
+            rows[schema.contents].append(body._asdict())
+            _add_rows(rows, head.number, entry, service.packed_basis.manifest.digest)
+        with service.database.writing(Lock.INTAKE, Lock.CHAIN) as connection:
+            for table, values in rows.items():
+                connection.execute(insert(table), values)
+
+
+def _submission(events: int) -> bytes:
+    header = {
+        "identifier": [{"system": ACCESSION_SYSTEM, "value": _ACCESSION}],
+        "effectivePeriod": {"start": f"{FIRST_DAY}T00:30:00Z", "end": f"{FIRST_DAY}T07:30:00Z"},
+        "component": [{"code": concept("problem-list-complete"), "valueBoolean": True}],
+    }
+    values = {
+        "study": header,
+        "total-sleep-time": {"valueQuantity": quantity(6, "h")},
+        "hypopnea": {"valueInteger": events},
+        "epworth-score": {"valueInteger": 6},
+    }
+    common = {"resourceType": "Observation", "status": "final", "subject": {"reference": _PATIENT}}
+    entries = [{"resource": {**common, "code": concept(code), **own}} for code, own in values.items()]
+    return msgspec.json.encode({"resourceType": "Bundle", "type": "collection", "entry": entries})
+
+
+def _template(service: Service, events: int) -> tuple[bytes, AnalysisEntry]:
+    body, now = _submission(events), service.now()
+    study = read_submission(body, FHIR_JSON, service.basis)
+    analysis = analyze(study, OPTIONS, service.basis)
+    return body, AnalysisEntry(
+        id=_ID,
+        caller="benchmark",
+        received_at=now,
+        recorded_at=now,
+        media_type=FHIR_JSON,
+        submission="",
+        fetched=None,
+        options=msgspec.Raw(msgspec.json.encode(OPTIONS)),
+        basis={name: Content.of(part).digest for name, part in service.basis.parts.items()},
+        study_id=_ID,
+        study=identify(study),
+        study_digest="",
+        issued=None,
+        revision=1,
+        replaces=None,
+        bundle=msgspec.Raw(msgspec.json.encode(result_bundle(analysis, Stamp(_ID, now, caller="benchmark")))),
+        result=msgspec.Raw(msgspec.json.encode(as_json(analysis))),
+    )
+
+
+def _renamed(body: bytes, template: AnalysisEntry, number: int) -> tuple[Content, AnalysisEntry]:
+    names = {
+        _ID: hashlib.sha256(b"%d" % number).hexdigest()[:32],
+        _PATIENT: f"Patient/p{number // 2}",
+        _ACCESSION: f"ACC-{number}",
+        str(FIRST_DAY): str(FIRST_DAY + timedelta(number % DAYS)),
+    }
+    text = msgspec.json.encode(template)
+    for old, new in names.items():
+        body, text = (each.replace(old.encode(), new.encode()) for each in (body, text))
+    content = Content.of(body)
+    entry = msgspec.json.decode(text, type=AnalysisEntry)
+    return content, replace(entry, submission=content.digest, study_digest=content.digest)
+
+
+def _add_rows(rows: Rows, number: int, entry: AnalysisEntry, basis: str) -> None:
+    analysis, findings = project(number, entry)
+    rows[schema.analyses].append(analysis._asdict())
+    rows[schema.findings] += (finding._asdict() for finding in findings)
+    known_by = {
+        name: getattr(analysis, name) for name in ("patient", "identifier_system", "identifier_value")
+    }
+    key = study_key(entry.study, entry.study_digest)
+    rows[schema.studies].append({"id": entry.study_id, "key": key, "current_record": number, **known_by})
+    shared = {name: getattr(entry, name) for name in Job.__struct_fields__ if hasattr(entry, name)}
+    own = {"basis": basis, "options": bytes(entry.options).decode(), "fingerprint": entry.study_digest}
+    ended = {"state": State.DONE, "attempts": 1, "ended_at": entry.recorded_at, "due_at": None}
+    rows[schema.jobs].append(asdict(Job(**shared | own | ended, preliminary=False, deliver=False)))
