@@ -27,3 +27,14 @@ def assert_valid_fhir(resources, tmp_path, profiles=()):
         [node, _FOLDER / "validate-fhir.mjs", *flags, *paths], capture_output=True, text=True
     )
     assert run.returncode == 0, run.stdout[-4000:] + run.stderr
+
+
+def profile_files(directory):
+    """Our own profiles, for `assert_valid_fhir`."""
+    from sleepbounds.fhir.conformance.profiles import profiles
+
+    paths = []
+    for profile in profiles():
+        paths.append(directory / f"{profile['id']}.json")
+        paths[-1].write_text(json.dumps(profile))
+    return paths

@@ -212,7 +212,8 @@ def test_every_job_is_a_task_and_searchsets_are_valid_fhir(site, service, runner
 def test_what_is_not_understood_is_refused_and_never_widens_a_search(site):
     site.add(counted_study())
     queries = """patinet=p2 Patient=p2 patient= patient patient=p2, patient=%20 patient=%00 patient:not=p1
-        patient.name=x patient=Group/1 patient=Patient/ patient=a|b patient:identifier=7 identifier=| code=a|b|c
+        patient.name=x patient=Group/1 patient=Patient/ patient=a|b patient:identifier=7 identifier=|
+        code=a|b|c
         patient:identifier=urn:example:mrn| date=yesterday date=2026-02-30 date=ap2026 date=2026-03-01T25:00Z
         date=0001-01-01T00:00%2B14:00 date=9999-12-31T23:59-14:00 _count=-1 _count=1&_count=2 _total=maybe
         _sort=code _sort=date _cursor=nowhere _cursor=%00 _cursor= _include=Observation:subject %ff=1"""
@@ -245,8 +246,8 @@ def test_a_posted_search_joins_its_form_to_its_address_and_refuses_any_other_bod
 MANY = """
 INSERT INTO records SELECT n, '', {empty}, {empty} FROM {numbers};
 INSERT INTO analyses (record_number, id, study_id, revision, patient, patient_identifier, identifier_value,
-    recorded_at, status) SELECT n, 'a' || n, 's' || n, 1, 'Patient/' || n, 'mrn|' || n, 'i' || n, {now}, 'final'
-    FROM {numbers};
+    recorded_at, status)
+    SELECT n, 'a' || n, 's' || n, 1, 'Patient/' || n, 'mrn|' || n, 'i' || n, {now}, 'final' FROM {numbers};
 INSERT INTO findings (record_number, name, code) SELECT n, 'ahi', 'ahi' FROM {numbers};
 INSERT INTO studies (id, key, patient, identifier_value, current_record)
     SELECT 's' || n, 'k' || n, 'Patient/' || n, 'i' || n, n FROM {numbers};

@@ -95,9 +95,9 @@ def rehearse(service: Service, submission: Submission) -> Study:
     """Refuse what `submit` would refuse for its content, and store nothing."""
     now = service.now()
     study = read_submission(submission.body, submission.media_type, service.basis, received=now.date())
-    candidate = _prepare(service, submission, study, now)
+    candidate = _prepare(service, submission, study, None, now)
     with service.database.reading() as connection:
-        _refuse_withdrawn(service, connection, candidate, submission.fetched)
+        _refuse_withdrawn(service, connection, candidate, None)
         known = studies.find_live(connection, candidate.study.key)
         if known and known.patient != candidate.study.patient:
             _refuse_taken(jobs.of_study(connection, known.id))

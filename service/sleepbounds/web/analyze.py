@@ -5,7 +5,7 @@ import re
 import threading
 
 import msgspec
-from flask import Blueprint, Response, request, url_for
+from flask import Blueprint, Response, request
 from werkzeug.exceptions import NotFound
 
 from sleepbounds.api.reading import read_options
@@ -122,8 +122,8 @@ def _may_see(job: Job) -> bool:
 
 
 def _accepted(job: Job) -> Response:
-    receipt = None if Scope.READ in current_caller().scopes else _receipt(job)
-    location = url_for(".status", job_id=job.id, receipt=receipt, _external=True)
+    query = "" if Scope.READ in current_caller().scopes else f"?receipt={_receipt(job)}"
+    location = f"{fhir_url()}/jobs/{job.id}{query}"
     text = "the study is stored; ask for its result at the address in Content-Location"
     headers = {"Content-Location": location, "Retry-After": "1", "X-Progress": job.state.value}
     return fhir_response(outcome("informational", text, severity="information"), 202, headers)

@@ -1,12 +1,15 @@
 """The Flask application, with what happens before and after every request."""
 
 import re
+import string
 import time
 import uuid
 from http import HTTPMethod
+from urllib.parse import quote_from_bytes
 
 import structlog
 from flask import Flask, Response, g, request
+from werkzeug.exceptions import BadRequest
 
 from sleepbounds.app import Service
 from sleepbounds.settings import load
@@ -43,6 +46,7 @@ def create_app(service: Service) -> Flask:
     app.config["PROVIDE_AUTOMATIC_OPTIONS"] = False
     app.url_map.merge_slashes = False
     app.before_request(_begin)
+    app.before_request(_mend_address)
     app.before_request(gate.admit)
     app.before_request(_negotiate)
     app.after_request(_end)
@@ -70,6 +74,14 @@ def _begin() -> None:
     g.request_id = given if re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", given) else uuid.uuid4().hex
     g.began = time.perf_counter()
     structlog.contextvars.bind_contextvars(request_id=g.request_id)
+
+
+def _mend_address() -> None:
+    """Werkzeug fails on a query's raw bytes, and drops a host with an underscore, as containers have."""
+    request.query_string = quote_from_bytes(request.query_string, string.punctuation).encode()
+    request.host = request.host or request.headers.get("Host", "")
+    if not re.fullmatch(r"[\w.:\[\]-]+", request.host, re.ASCII):
+        raise BadRequest("the Host header is not a host's name or address")
 
 
 def _negotiate() -> None:

@@ -39,6 +39,7 @@ BODIES: dict[str, dict[str, Json]] = {
     "submission": {JSON: _resource("Bundle", "Parameters"), XML: _TEXT},
     "withdrawal": {JSON: _resource("Parameters", parameter=_list_of(_object(name=_TEXT, valueString=_TEXT)))},
     "hook": {"application/json": _object(hook=_TEXT, hookInstance=_TEXT, context=_object(patientId=_TEXT))},
+    "decisions": {"text/csv": _TEXT},
     "sign-in": {FORM: _object(token=_TEXT)},
     "upload": {"multipart/form-data": _OBJECT},
 }
@@ -151,7 +152,7 @@ def _responses(route: Route, wording: Wording) -> Json:
     ]
     answers = {status: text for applies, status, text in common if applies} | wording.answers
     error = _PAGE if _is_page(route) else _OUTCOME
-    success = {kind: {} for kind in wording.gives} or (_PAGE if _is_page(route) else _FHIR)
+    success: dict[str, Json] = {kind: {} for kind in wording.gives} or (_PAGE if _is_page(route) else _FHIR)
     is_probe = route.endpoint.startswith("health.")
     return {
         status: {"description": text, "content": _content(success if status < "300" or is_probe else error)}

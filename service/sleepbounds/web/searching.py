@@ -1,10 +1,11 @@
 """A search over HTTP: its parameters, from the address or a posted form, and its answer."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from urllib.parse import parse_qsl
 
 from flask import Response, request
-from werkzeug.exceptions import UnsupportedMediaType
+from werkzeug.exceptions import RequestEntityTooLarge, UnsupportedMediaType
 
 from sleepbounds.errors import MalformedError, TooLargeError
 from sleepbounds.fhir.search import Parameter
@@ -30,18 +31,24 @@ def searches(parameters: Mapping[str, Mapping[str, Parameter]]) -> Callable[[Vie
 def search_pairs() -> list[tuple[str, str]]:
     """Flask reads a form that it cannot parse as an empty one, which would search for everything."""
     pairs = list(request.args.items(multi=True))
-    if request.method != "POST" or not (body := request.get_data()):
+    if request.method != "POST" or not (body := _posted()):
         return pairs
     if request.mimetype != FORM or request.content_encoding not in (None, "identity"):
         raise UnsupportedMediaType(f"send the parameters, uncompressed, as {FORM}")
-    if len(body) > MAX_FORM_BYTES:
-        raise TooLargeError(f"over the limit of {MAX_FORM_BYTES >> 10} KiB for a search")
     try:
         posted = parse_qsl(body.decode(), keep_blank_values=True, errors="strict")
     except UnicodeError:
         raise MalformedError("the form is not UTF-8") from None
     negotiate(dict(posted).get("_format"))
     return pairs + posted
+
+
+def _posted() -> bytes:
+    request.max_content_length = MAX_FORM_BYTES + 1
+    with suppress(RequestEntityTooLarge):
+        if len(body := request.get_data()) <= MAX_FORM_BYTES:
+            return body
+    raise TooLargeError(f"over the limit of {MAX_FORM_BYTES >> 10} KiB for a search")
 
 
 def search_response(page: Page, resource_type: str, pairs: list[tuple[str, str]]) -> Response:

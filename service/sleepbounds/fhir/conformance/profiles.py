@@ -1,6 +1,7 @@
 """The profiles that a result's index and eligibility Observations claim."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from sleepbounds.fhir.conformance.heading import heading
@@ -82,6 +83,7 @@ _UNCERTAIN_WHEN_THEY_DIFFER = _invariant(
 )
 
 
+@cache
 def profiles() -> list[Json]:
     index = {"code": _from_set("index"), "value[x]": _in_unit("/h") | {"min": 1}}
     eligibility = {
