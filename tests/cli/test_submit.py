@@ -5,6 +5,7 @@ import pytest
 
 from sleepbounds.cli.remote import ServiceError, fhir_base
 from tests.support.bundles import encoded
+from tests.support.hl7_messages import figures, oru
 from tests.support.jwts import answering
 from tests.support.service import counted_study, report_of, resources_of, run_command
 
@@ -48,8 +49,10 @@ def test_a_bundle_gets_its_table_and_a_refused_file_stops_no_other(live, study_f
     bad = tmp_path / "bad.json"
     bad.write_bytes(encoded(counted_study(-1)))
     result = submit(bad, study_file, "--to", live.url, "--confidence", "0.9", token=token_of(live))
-    assert (result.exit_code, result.stderr.count("\n")) == (2, 1)
-    assert result.stderr.startswith(f"sleepbounds: {bad}: Bundle.entry[2]")
+    refused, stored = result.stderr.splitlines()
+    assert result.exit_code == 2
+    assert refused.startswith(f"sleepbounds: {bad}: Bundle.entry[2]")
+    assert stored.startswith(f"{study_file}: stored as DiagnosticReport/")
     assert "90% interval" in result.stdout
     assert ["AHI", "13.5"] in [line.split()[:2] for line in result.stdout.splitlines()]
 
@@ -68,6 +71,17 @@ def test_a_labs_file_is_converted_with_its_details_and_stored(live, tmp_path):
     assert [name for name in found if name.startswith("rule")] == ["rule-osa-adult"]
     assert live.client.get(f"/fhir/DiagnosticReport/{report['id']}").json() == report
     assert report["subject"] == {"reference": "Patient/from-csv"}
+
+
+@embedded
+def test_an_hl7_result_is_converted_and_a_test_message_is_never_sent(live, tmp_path):
+    path = tmp_path / "result.hl7"
+    path.write_bytes(oru(*figures(13.5), msh={11: "T"}))
+    assert "test message" in failure_of(submit(path, "--to", live.url, token=token_of(live)))
+    path.write_bytes(oru(*figures(13.5, status="P"), obr={3: "SUBMITTED^LAB", 25: "P"}))
+    result = submit(path, "--to", live.url, token=token_of(live))
+    assert result.stderr.endswith("(preliminary)\n")
+    assert "AHI 13.5/h" in result.stdout
 
 
 @embedded
@@ -99,7 +113,7 @@ def test_the_token_follows_neither_a_status_address_nor_a_redirect_to_another_or
 @pytest.mark.parametrize(
     ("answers", "text"),
     [
-        ([(422, {}, outcome("no sleep\n\x1b[2J"))], "study.json: no sleep  [2J"),
+        ([(422, {}, outcome("no sleep\n\x1b[2J"))], "study.json: no sleep ?[2J"),
         ([(502, {}, b"<html>")], "answered 502: Bad Gateway"),
         ([(200, {}, b"<html>")], "not a result"),
         ([accepted("jobs/1")], "no result yet"),

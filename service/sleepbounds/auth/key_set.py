@@ -42,7 +42,7 @@ class _Document(msgspec.Struct):
 class KeySet:
     def __init__(self, location: str, setting: str) -> None:
         """A file is read at once, so that a bad one stops the start. A URL is asked on first use."""
-        self._location, self._place = location, variable(setting)
+        self._location, self._place = location.strip(), variable(setting)
         self._is_url = "://" in location
         self._lock = threading.Lock()
         self._keys: list[PublicKey] = []

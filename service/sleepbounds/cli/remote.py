@@ -11,6 +11,7 @@ import msgspec
 from sleepbounds.addresses import is_protected, parse_url
 from sleepbounds.api.reading import FHIR_JSON
 from sleepbounds.api.submission import Payload
+from sleepbounds.cli.output import printable
 from sleepbounds.errors import InputError, quoted
 
 CALL_TIMEOUT_S = 90
@@ -119,7 +120,7 @@ def _diagnostics(outcome: bytes) -> str | None:
     """An OperationOutcome's first text, on one line and with nothing that a terminal would obey."""
     match _parsed(outcome):
         case {"resourceType": "OperationOutcome", "issue": [{"diagnostics": str(text)}, *_]}:
-            return "".join(each if each.isprintable() else " " for each in text[:2000])
+            return printable(" ".join(text[:2000].split()))
     return None
 
 

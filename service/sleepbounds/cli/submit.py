@@ -11,8 +11,8 @@ from typing import Any
 import click
 import msgspec
 
-from sleepbounds.analysis import OPTION_NAMES
-from sleepbounds.api import load_basis
+from sleepbounds.analysis import OPTION_NAMES, Basis
+from sleepbounds.api.basis import hl7_site, load_basis
 from sleepbounds.api.reading import (
     FHIR_JSON,
     HL7_V2,
@@ -33,11 +33,12 @@ from sleepbounds.cli.inputs import (
     unknown_labels_warning,
 )
 from sleepbounds.cli.options import analysis_options, format_option, output_option
-from sleepbounds.cli.output import write_all
+from sleepbounds.cli.output import printable, write_all
 from sleepbounds.cli.remote import Remote, ServiceError, fhir_base
 from sleepbounds.cli.table import bundle_text
-from sleepbounds.errors import InputError, SettingsError
+from sleepbounds.errors import InputError, SettingsError, UnsoundError
 from sleepbounds.fhir import submission_bundle
+from sleepbounds.hl7.report import read_report
 from sleepbounds.labfiles import Details
 from sleepbounds.settings import load, variable
 
@@ -82,9 +83,10 @@ def submit(files: tuple[Path, ...], url: str, output_format: str, output: Path |
 
 
 def _results(inputs: Inputs, details: Details, analyze: Callable[[Payload], bytes]) -> Iterator[bytes]:
+    basis = load_basis()
     for source in inputs.sources():
         try:
-            payload = _payload(source, details)
+            payload = _payload(source, details, basis)
             with naming(source.place):
                 result = analyze(payload)
         except ServiceError:
@@ -92,20 +94,25 @@ def _results(inputs: Inputs, details: Details, analyze: Callable[[Payload], byte
         except InputError as error:
             inputs.refuse(error)
         else:
+            report = msgspec.json.decode(result)["entry"][0]["resource"]
+            stored = f"stored as DiagnosticReport/{report.get('id')} ({report.get('status')})"
+            click.echo(printable(f"{source.place}: {stored}"), err=True)
             yield result
 
 
-def _payload(source: Source, details: Details) -> Payload:
+def _payload(source: Source, details: Details, basis: Basis) -> Payload:
     """A Bundle that goes as it is is not read here, since the service may know codes that we do not."""
     media_type = media_type_of(source)
     if media_type and media_type != HL7_V2 and details == NO_DETAILS:
         with naming(source.place):
             check_size(len(source.data))
         return Payload(source.data, media_type)
-    study = read_source(source, details, load_basis())
+    study = read_source(source, details, basis)
     if warning := unknown_labels_warning(study, source):
         complain(warning)
     with naming(source.place):
+        if media_type == HL7_V2 and read_report(source.data, hl7_site(basis)).is_test:
+            raise UnsoundError("this is a test message, so it was not sent", "MSH-11")
         payload = submission_of(study, source, details)
     if payload.media_type == HL7_V2:  # HTTP takes FHIR only
         return Payload(msgspec.json.encode(submission_bundle(study)), FHIR_JSON)
