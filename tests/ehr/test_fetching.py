@@ -118,6 +118,7 @@ def test_scores_that_cannot_be_read_neither_count_nor_refuse_the_study(service, 
     hospital.fail(1, searchset(*unusable), lambda call: call.path.startswith("Observation"))
     report = recall(service, analyse(mild()).id)
     assert (report.study.facts.epworth, report.study.facts.body_mass_index) == (None, None)
+    assert [(each.reason, each.count) for each in report.study.skipped] == [("could not be read", 5)]
     assert json.loads(bytes(report.entry.result))["indices"]["ahi"]["events"] == 60
 
 

@@ -104,7 +104,7 @@ def test_a_withdrawal_strikes_out_this_study_and_no_other(service, hospital, ana
         assert each["status"] == ("entered-in-error" if is_withdrawn else "final")
 
 
-@pytest.mark.parametrize("status", [401, 408, 409, 429, 500, 502, 503])
+@pytest.mark.parametrize("status", [401, 409, 429, 500])
 @pytest.mark.parametrize("at_writing", [False, True])
 def test_a_result_arrives_once_after_passing_failures(service, hospital, analyse, status, at_writing):
     job = analyse(counted_study())

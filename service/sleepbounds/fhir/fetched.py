@@ -9,19 +9,24 @@ from typing import Literal
 import msgspec
 from msgspec import Raw, Struct
 
-from sleepbounds.errors import InputError
+from sleepbounds.errors import InputError, UnsoundError
 from sleepbounds.fhir import structs, times
 from sleepbounds.fhir.code_map import CodeMap
 from sleepbounds.fhir.decoding import decode
 from sleepbounds.fhir.observations import read_score
 from sleepbounds.fhir.problems import is_void, read_problem
-from sleepbounds.study import Condition, Diagnosis, Draft, Problem
+from sleepbounds.study import Condition, Diagnosis, Draft, Problem, Score
 from sleepbounds.study.facts import is_body_mass_index, is_epworth
 from sleepbounds.study.terms import Term
 from sleepbounds.study.units import Dimension
 
 _PLACE = "the EHR's answer"
 _FINAL = ("final", "amended", "corrected")
+_SCORES = "Epworth score or body mass index at the EHR"
+_MEASURES = {
+    Term.EPWORTH_SCORE: (Dimension.COUNT, is_epworth),
+    Term.BODY_MASS_INDEX: (Dimension.BODY_MASS, is_body_mass_index),
+}
 
 
 class Fetched(Struct, frozen=True, kw_only=True):
@@ -44,7 +49,7 @@ def add_fetched(draft: Draft, data: bytes, codes: CodeMap) -> None:
     if not draft.problem_list_complete:
         _add_problems(draft, fetched.conditions, codes)
     if fetched.scores is None:
-        draft.skip("Epworth score and body mass index at the EHR", "could not be fetched")
+        draft.skip(_SCORES, "could not be fetched")
     else:
         _add_scores(draft, fetched.scores, codes)
 
@@ -74,19 +79,27 @@ def _problem(resource: Raw, codes: CodeMap) -> Problem | None:
 
 
 def _add_scores(draft: Draft, observations: list[Raw], codes: CodeMap) -> None:
-    kinds = (
-        (Term.EPWORTH_SCORE, draft.epworth, Dimension.COUNT, is_epworth),
-        (Term.BODY_MASS_INDEX, draft.body_mass_index, Dimension.BODY_MASS, is_body_mass_index),
-    )
-    wanted = {
-        term: (scores, dimension, is_sound) for term, scores, dimension, is_sound in kinds if not scores
-    }
-    for resource in observations:
-        with suppress(InputError):
+    kinds = {Term.EPWORTH_SCORE: draft.epworth, Term.BODY_MASS_INDEX: draft.body_mass_index}
+    wanted = {term: scores for term, scores in kinds.items() if not scores}
+    for resource in observations if wanted else ():
+        try:
             observation = decode(bytes(resource), structs.Observation, _PLACE)
-            meaning = codes.meaning_of_json(bytes(observation.code), _PLACE)
-            if meaning in wanted and observation.status in _FINAL and not observation.modifier_extension:
-                scores, dimension, is_sound = wanted[Term(meaning)]
-                score = read_score(observation, dimension, -1)
-                if is_sound(score.value):
-                    scores.append(score)
+            if observation.status in _FINAL and (term := _term(observation, codes)) in wanted:
+                wanted[term].append(_score(observation, term))
+        except InputError:
+            draft.skip(_SCORES, "could not be read")
+
+
+def _term(observation: structs.Observation, codes: CodeMap) -> Term:
+    meaning = codes.meaning_of_json(bytes(observation.code), _PLACE)
+    if meaning not in _MEASURES or observation.modifier_extension:
+        raise UnsoundError("not what was asked for")
+    return Term(meaning)
+
+
+def _score(observation: structs.Observation, term: Term) -> Score:
+    dimension, is_sound = _MEASURES[term]
+    score = read_score(observation, dimension, -1)
+    if not is_sound(score.value):
+        raise UnsoundError("out of range")
+    return score
