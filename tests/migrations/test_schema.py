@@ -7,6 +7,7 @@ from sleepbounds.errors import SettingsError
 from sleepbounds.migrations import upgrade
 from sleepbounds.store import SCHEMA_REVISION, metadata
 from tests.support.service import counted_study, row_counts, send
+from tests.support.tampering import drop_guards
 
 SEALED_TABLES = ("contents", "records", "public_keys", "analyses", "findings", "accesses")
 
@@ -44,3 +45,11 @@ def test_a_database_from_a_later_release_is_left_alone(service):
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(SettingsError, match="later release"):
         upgrade(service.database)
+
+
+def test_every_upgrade_leaves_the_guards_set_even_if_a_revision_lost_them(service, runner):
+    runner.run(send(service, counted_study()).id)
+    drop_guards(service)
+    upgrade(service.database)
+    with pytest.raises(IntegrityError, match="append-only"), service.database.writing() as connection:
+        connection.exec_driver_sql("DELETE FROM findings")

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, case, false, func, or_, select, union_all
 
+from sleepbounds.audit import ENTERED_IN_ERROR
 from sleepbounds.errors import MalformedError
 from sleepbounds.fhir.result_terms import ResultTerm
 from sleepbounds.fhir.search import CURSOR, Search, Token
@@ -23,7 +24,7 @@ from sleepbounds.store.matching import (
     identified,
     rows_after,
 )
-from sleepbounds.store.schema import analyses, findings, jobs, studies
+from sleepbounds.store.schema import analyses, findings, jobs, studies, withdrawals
 from sleepbounds.study.terms import EQUIVALENTS, OWN_SYSTEM, POLYSOMNOGRAPHY_REPORT
 
 _FHIR = "http://hl7.org/fhir/"
@@ -40,6 +41,8 @@ class Searchable(NamedTuple):
     when: ColumnElement[Any]
     key_of: Callable[[Connection, str], Sequence[object] | None]
     """From an id to `when` and the key. It must work for a row that is no longer current."""
+    with_withdrawn: Select[Any] | None = None
+    """In place of `rows`, where the status `entered-in-error` is asked for."""
 
 
 class Rows(NamedTuple):
@@ -49,7 +52,10 @@ class Rows(NamedTuple):
 
 
 def find(connection: Connection, among: Searchable, search: Search) -> Rows:
-    query = among.rows.where(all_of(search.criteria, among.matchers))
+    shown = among.rows
+    if among.with_withdrawn is not None and ENTERED_IN_ERROR in {t.code for t in search.values_of("status")}:
+        shown = among.with_withdrawn
+    query = shown.where(all_of(search.criteria, among.matchers))
     sort = search.sort or ""
     skipped = 0 if sort.endswith("date") else 1
     after = None
@@ -83,13 +89,16 @@ def _known_as(identifier: str) -> Condition:
 
 _STUDY_TIME = func.coalesce(analyses.c.study_start, analyses.c.recorded_at)
 _IS_CURRENT = studies.c.current_record == analyses.c.record_number
+_IS_WITHDRAWN = analyses.c.record_number.in_(select(withdrawals.c.last_record))
+_IS_CURRENT_OR_WITHDRAWN = (studies.c.id == analyses.c.study_id) & (_IS_CURRENT | _IS_WITHDRAWN)
+_STATUS = case((_IS_WITHDRAWN, ENTERED_IN_ERROR), else_=analyses.c.status)
 _OF_ANALYSIS = _patients(equal_to(analyses.c.patient), _known_as) | {
     "_id": coded(analyses.c.id, ""),
     "_lastUpdated": dated(analyses.c.recorded_at),
     "recorded": dated(analyses.c.recorded_at),
     "identifier": identified(analyses.c.identifier_system, analyses.c.identifier_value),
     "code": always(POLYSOMNOGRAPHY_REPORT.system, POLYSOMNOGRAPHY_REPORT.code),
-    "status": coded(analyses.c.status, f"{_FHIR}diagnostic-report-status"),
+    "status": coded(_STATUS, f"{_FHIR}diagnostic-report-status"),
     "date": dated(analyses.c.study_start, func.coalesce(analyses.c.study_end, analyses.c.study_start)),
 }
 
@@ -114,12 +123,17 @@ def _analysis_key(connection: Connection, analysis_id: str) -> Sequence[object] 
     return row.first()
 
 
+def _analyses(shown: Condition) -> Select[Any]:
+    return select(analyses.c.id, analyses.c.patient).join_from(analyses, studies, shown)
+
+
 ANALYSES = Searchable(
-    select(analyses.c.id, analyses.c.patient).join_from(analyses, studies, _IS_CURRENT),
+    _analyses(_IS_CURRENT),
     _OF_ANALYSIS | {"target": _target},
     (analyses.c.record_number,),
     _STUDY_TIME,
     _analysis_key,
+    _analyses(_IS_CURRENT_OR_WITHDRAWN),
 )
 
 
@@ -143,22 +157,26 @@ def _finding_key(connection: Connection, observation_id: str) -> Sequence[object
     return connection.execute(key.where(_is_of_analysis(), _has_id(observation_id))).first()
 
 
+def _observations(shown: Condition) -> Select[Any]:
+    named = select((analyses.c.id + "-" + findings.c.name).label("id"), analyses.c.patient)
+    return named.join_from(analyses, studies, shown).join(findings, _is_of_analysis())
+
+
 OBSERVATIONS = Searchable(
-    select((analyses.c.id + "-" + findings.c.name).label("id"), analyses.c.patient)
-    .join_from(analyses, studies, _IS_CURRENT)
-    .join(findings, _is_of_analysis()),
+    _observations(_IS_CURRENT),
     _OF_ANALYSIS
     | {
         "_id": lambda token: false() if token.system or not token.code else _has_id(token.code),
         "code": _has_code,
         "method": coded(findings.c.method, OWN_SYSTEM),
         "category": always(_CATEGORIES, "procedure"),
-        "status": coded(analyses.c.status, f"{_FHIR}observation-status"),
+        "status": coded(_STATUS, f"{_FHIR}observation-status"),
         "date": dated(_START, _END),
     },
     (analyses.c.record_number, findings.c.name),
     _OBSERVED,
     _finding_key,
+    _observations(_IS_CURRENT_OR_WITHDRAWN),
 )
 
 _IS_DONE = jobs.c.state == State.DONE.value
