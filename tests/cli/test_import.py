@@ -65,7 +65,13 @@ def test_files_of_one_name_are_neither_revisions_of_one_another_nor_a_conflict(s
     assert [(entry.revision, entry.study.identifier_value) for entry in entries(service)] == [
         (1, "events")
     ] * 6
-    assert run_command(settings, "import", *files, "--study-id", "one").exit_code == 2
+
+
+@embedded_only
+@pytest.mark.parametrize("option", ["--study-id=one", "--start=2026-03-01T22:00:00Z", "--patient=Patient/a"])
+def test_an_option_that_would_merge_several_studies_or_patients_is_refused(settings, service, save, option):
+    files = [save(f"{name}.json", encoded(counted_study(patient=name, identifier=name))) for name in "ab"]
+    assert (run_command(settings, "import", *files, option).exit_code, entries(service)) == (2, [])
 
 
 @embedded_only

@@ -1,12 +1,14 @@
 """`sleepbounds import`."""
 
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import click
 
-from sleepbounds.api.reading import naming, read_source
+from sleepbounds.analysis import Basis
+from sleepbounds.api.reading import NO_DETAILS, Source, media_type_of, naming, read_source
 from sleepbounds.api.submission import UNIDENTIFIED_SYSTEM, submission_of
 from sleepbounds.app.importing import Fate, Importer
 from sleepbounds.cli import complain
@@ -21,7 +23,9 @@ from sleepbounds.cli.options import analysis_options, options_from
 from sleepbounds.cli.progress import Progress
 from sleepbounds.cli.wiring import local_caller, opened
 from sleepbounds.errors import InputError
+from sleepbounds.labfiles import Details
 from sleepbounds.store.jobs import Job, State
+from sleepbounds.study import Study
 
 _PAUSES_IN_SILENCE = 10
 
@@ -36,10 +40,9 @@ def import_(files: tuple[Path, ...], **given: Any) -> None:
     A night or a lab's file that names no patient is filed under a stand-in of its own.
     """
     details, inputs, unidentified = details_from(given), Inputs(files), 0
-    if details.study_id and len(list(islice(Inputs(files).sources(), 2))) > 1:
-        raise click.UsageError(
-            "--study-id would make all these studies revisions of one; give it with one only"
-        )
+    is_bulk = details != NO_DETAILS and len(list(islice(Inputs(files).sources(), 2))) > 1
+    if is_bulk and (details.study_id or isinstance(details.start, datetime)):
+        raise click.UsageError("--study-id and a dated --start belong to one study, and there are several")
     with opened() as service, Progress("studies") as progress:
 
         def ended(place: str, job: Job) -> None:
@@ -52,10 +55,7 @@ def import_(files: tuple[Path, ...], **given: Any) -> None:
         importer = Importer(service, local_caller(), options, ended, _Waiting(progress))
         for source in inputs.sources():
             try:
-                study = read_source(source, details, service.basis)
-                if warning := unknown_labels_warning(study, source):
-                    progress.clear()
-                    complain(warning)
+                study = _read(source, details, service.basis, progress, is_bulk)
                 with naming(source.place):
                     importer.add(source.place, submission_of(study, source, details, unidentified=True))
                 unidentified += study.patient is None
@@ -64,6 +64,16 @@ def import_(files: tuple[Path, ...], **given: Any) -> None:
                 inputs.refuse(error)
         importer.finish()
     _sum_up(importer, inputs, unidentified)
+
+
+def _read(source: Source, details: Details, basis: Basis, progress: Progress, is_bulk: bool) -> Study:
+    study = read_source(source, details, basis)
+    if is_bulk and details.patient and media_type_of(source):
+        raise InputError("it should name its own patient; give --patient with it alone", source.place)
+    if warning := unknown_labels_warning(study, source):
+        progress.clear()
+        complain(warning)
+    return study
 
 
 class _Waiting:
