@@ -3,8 +3,8 @@
 import pytest
 from sqlalchemy import event, text
 
-from sleepbounds.app import analyses_of, search_resources, withdraw
-from sleepbounds.fhir.search import MAX_COUNT, parse_search
+from sleepbounds.app import search_analyses, search_resources, withdraw
+from sleepbounds.fhir.search import MAX_COUNT, Criterion, Search, parse_search
 from sleepbounds.fhir.search_parameters import PARAMETERS, SORTS
 from sleepbounds.web import create_app
 from tests.support import bundles as b
@@ -176,7 +176,11 @@ def test_a_patients_results_can_be_paged_in_any_order(site, service):
         for query, end in (("DiagnosticReport?", ""), ("Observation?code=ahi&", "-ahi")):
             pages = list(site.pages(f"{query}patient=p1&_count=1&_sort={sort}"))
             assert pages == [[days[day] + end] for day in order.split()]
-    assert [entry.id for entry in analyses_of(service, "Patient/p1", count=2)] == [days["30"], days["20"]]
+    latest = search_analyses(service, Search((Criterion("patient", ("Patient/p1",)),), 2, sort="-date"))
+    assert ([entry.id for entry in latest.entries], latest.patients) == (
+        [days["30"], days["20"]],
+        {"Patient/p1"},
+    )
 
 
 def test_the_total_counts_every_page(site):

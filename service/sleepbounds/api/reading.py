@@ -18,7 +18,7 @@ from sleepbounds.analysis import Basis, Options, parse_options
 from sleepbounds.api import hl7_v2
 from sleepbounds.api.basis import code_map, labels, load_basis
 from sleepbounds.errors import InputError, MalformedError, TooLargeError
-from sleepbounds.fhir import draft_bundle, xml
+from sleepbounds.fhir import draft_bundle
 from sleepbounds.fhir.fetched import add_fetched
 from sleepbounds.fhir.parameters import unwrap
 from sleepbounds.labfiles import Details, Sibling, apply_details, draft_lab_file
@@ -68,7 +68,7 @@ def read_submission(
 
 def read_options(body: bytes, media_type: str, query: Iterable[tuple[str, str]], basis: Basis) -> Options:
     """The options of a query string, with those of the body if that is a Parameters resource."""
-    is_plain = media_type == FHIR_XML and xml.root_of(body) != "Parameters"
+    is_plain = media_type == FHIR_XML and _xml_root(body) != "Parameters"
     given: dict[str, list[str]] = {}
     for name, value in (*query, *([] if is_plain else unwrap(fhir_text(body, media_type)).options)):
         given.setdefault(name, []).append(value)
@@ -128,7 +128,7 @@ def media_type_of(source: Source) -> str | None:
     """Under which the service would take these very bytes. None for a night or a lab's file."""
     if _is_hl7(source):
         return HL7_V2
-    if xml.root_of(source.data):
+    if not _is_json(source) and _xml_root(source.data):
         return FHIR_XML
     return FHIR_JSON if _is_json(source) and _BUNDLE_MARK in json_text(source.data) else None
 
@@ -150,10 +150,10 @@ def _draft(source: Source, details: Details, basis: Basis, sibling: Sibling) -> 
         raise MalformedError("the file is empty")
     if _is_hl7(source):
         return hl7_v2.draft_file(data, details, basis)
-    is_fhir_xml = xml.root_of(data) is not None
-    if not is_fhir_xml and not _is_json(source):
+    is_json = _is_json(source)
+    if not is_json and not _xml_root(data):
         return draft_lab_file(data, path.name, details, labels(basis), sibling)
-    text = fhir_text(data, FHIR_XML if is_fhir_xml else FHIR_JSON)
+    text = fhir_text(data, FHIR_JSON if is_json else FHIR_XML)
     if _BUNDLE_MARK in text:
         draft = draft_bundle(text, code_map(basis))
         draft.recordings = draft.recordings or [RecordingDraft(place=-1)]
@@ -181,7 +181,17 @@ def check_size(size: int) -> None:
 
 def fhir_text(body: bytes, media_type: str) -> str:
     """A resource in either format, as JSON."""
-    return json_text(xml.to_json(body) if media_type == FHIR_XML else body)
+    if media_type != FHIR_XML:
+        return json_text(body)
+    from sleepbounds.fhir.xml import to_json
+
+    return json_text(to_json(body))
+
+
+def _xml_root(data: bytes) -> str | None:
+    from sleepbounds.fhir.xml import root_of  # late, as an XML parser would slow every start
+
+    return root_of(data)
 
 
 def json_text(data: bytes) -> str:

@@ -9,7 +9,7 @@ from sleepbounds.app.reading import find_job, read_resource, result_of, wait_for
 from sleepbounds.app.recalling import StoredReport, recall
 from sleepbounds.app.reporting import Case, PeriodReport, period_report, uncertain_cases
 from sleepbounds.app.running import Runner
-from sleepbounds.app.searching import analyses_of, patients_named, search_analyses, search_resources
+from sleepbounds.app.searching import patients_named, search_analyses, search_resources
 from sleepbounds.app.service import Service, ServiceSettings
 from sleepbounds.app.submitting import BacklogFullError, ConflictError, Submission, submit
 from sleepbounds.app.sweeping import SWEEP_EVERY_S, sweep
@@ -35,7 +35,6 @@ __all__ = [
     "Submission",
     "UnknownStudyError",
     "Visit",
-    "analyses_of",
     "authenticate",
     "configure_logs",
     "create_key",

@@ -7,7 +7,7 @@ from sleepbounds.app.reading import served_resources
 from sleepbounds.app.service import Service
 from sleepbounds.audit import AnalysisEntry
 from sleepbounds.errors import MalformedError
-from sleepbounds.fhir.search import Criterion, Search
+from sleepbounds.fhir.search import Search
 from sleepbounds.fhir.search_parameters import PATIENTS
 from sleepbounds.fhir.searchset import Match, Page
 from sleepbounds.fhir.task import TaskRow, task
@@ -51,12 +51,6 @@ def search_analyses(service: Service, search: Search) -> Analyses:
     with service.database.reading() as connection:
         opened = [records.of_analysis(connection, row.id) for row in found.rows]
     return Analyses([record.entry for record in opened if record], found.cursor)
-
-
-def analyses_of(service: Service, *patients: str, count: int = 10) -> list[AnalysisEntry]:
-    """The current analyses of a patient known by any of these keys, the latest study first."""
-    search = Search((Criterion("patient", patients),), count, sort="-date")
-    return search_analyses(service, search).entries
 
 
 def patients_named(search: Search) -> list[str]:

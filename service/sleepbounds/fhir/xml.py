@@ -46,7 +46,7 @@ _UNKNOWN = _Definition("Element")
 
 @cache
 def _definitions(type_name: str) -> dict[str, _Definition]:
-    """A type's elements, in order. fhir.resources is imported late, since most commands never need it."""
+    """A type's elements, in order. fhir.resources is imported late: a lab's XML never needs it."""
     from fhir_core import utils
 
     from fhir.resources.R4B import get_fhir_model_class

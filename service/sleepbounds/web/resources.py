@@ -35,5 +35,5 @@ def search(resource_type: str) -> Response:
     wanted = parse_search(pairs, PARAMETERS[resource_type], SORTS)
     page = search_resources(current_service(), resource_type, wanted)
     # That a patient has no results, or so many, is their data too.
-    touched(*sorted(page.patients or patients_named(wanted)))
+    touched(*sorted(page.patients.union(patients_named(wanted))))
     return search_response(page, resource_type, pairs)
