@@ -41,7 +41,8 @@ started=()
 stop() {
     trap '' INT TERM
     for ((i = ${#started[@]} - 1; i >= 0; i--)); do
-        kill "${started[i]}" 2>/dev/null || true
+        # After SIGTERM, PostgreSQL would wait for anybody's open session.
+        kill -s "$( ((i)) && echo TERM || echo INT)" "${started[i]}" 2>/dev/null || true
         wait "${started[i]}" 2>/dev/null || true
     done
 }

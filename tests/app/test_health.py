@@ -1,14 +1,16 @@
 """Readiness and the metrics, with the test as the worker."""
 
+import random
 import shutil
 import time
 from types import SimpleNamespace
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from sqlalchemy.exc import DBAPIError
 
 from sleepbounds.app.presence import report_alive, report_stopped
-from sleepbounds.store import UnavailableError, database, deliveries
+from sleepbounds.store import UnavailableError, database, deliveries, workers
 from sleepbounds.web import create_app
 from tests.support.service import abandon, counted_study, send
 
@@ -87,6 +89,12 @@ def test_the_database_may_not_be_read_only_and_cannot_make_commits_unsafe(servic
     assert probe(client) == (503, {"status": "not ready", "database": "read-only"})
     with service.database.reading() as connection:
         assert connection.exec_driver_sql("SHOW synchronous_commit").scalar() == "on"
+
+
+@pytest.mark.parametrize("setup", ["cluster"])
+def test_a_value_too_long_for_its_index_is_not_taken_for_an_outage(service):
+    with pytest.raises(DBAPIError, match="index row"), service.database.writing() as connection:
+        workers.report(connection, random.Random(0).randbytes(3000).hex(), 1, service.now())
 
 
 def test_the_metrics_follow_the_jobs(service, client, runner):

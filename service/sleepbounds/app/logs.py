@@ -44,14 +44,14 @@ def _without_values(record: logging.LogRecord) -> bool:
     """Libraries log request lines, messages and exceptions' texts. Their bare wording says enough."""
     is_gunicorn = record.name.startswith("gunicorn")
     if record.exc_info:  # waitress and Flask put the path into the wording itself
-        record.msg = f"error logged at {_place(record.pathname, record.lineno)}"
+        record.msg = "error"
     elif record.name == "py.warnings":
         record.msg = record.getMessage().partition(": ")[0] + " gave a warning"
     elif is_gunicorn and str(record.msg).startswith("Invalid request from"):
         record.msg = "invalid HTTP request"
     elif is_gunicorn and all(_HARMLESS.fullmatch(str(value)) for value in record.args or ()):
         return True
-    record.args = ()
+    record.msg, record.args = f"{record.msg} (from {_place(record.pathname, record.lineno)})", ()
     return True
 
 

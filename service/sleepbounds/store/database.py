@@ -61,6 +61,15 @@ def _enter_wal_mode(connection: sqlite3.Connection) -> None:
         time.sleep(0.01)
 
 
+def _is_the_statements_fault(error: exc.DBAPIError) -> bool:
+    """If so, waiting will not help, and a job that makes it must be parked."""
+    sqlstate = getattr(error.orig, "sqlstate", None) or ""
+    if sqlstate == "42501":  # the role lacks a grant
+        return False
+    is_over_a_limit = sqlstate.startswith("54")  # such as a value too long for its index
+    return is_over_a_limit or isinstance(error, exc.IntegrityError | exc.DataError | exc.ProgrammingError)
+
+
 def _found_no_room(error: BaseException | None) -> bool:
     """A quota or a limit on file size shows as an I/O error."""
     if isinstance(error, sqlite3.OperationalError):
@@ -106,11 +115,8 @@ class Database:
         try:
             with self.engine.connect() as connection:
                 yield connection
-        except (exc.IntegrityError, exc.DataError):
-            raise  # the statement is at fault
         except exc.DBAPIError as error:
-            is_denied = getattr(error.orig, "sqlstate", None) == "42501"  # the role lacks a grant
-            if isinstance(error, exc.ProgrammingError) and not is_denied:
+            if _is_the_statements_fault(error):
                 raise
             if _found_no_room(error.orig):
                 self._full_until[0] = time.monotonic() + FULL_FOR_S
