@@ -112,7 +112,7 @@ def test_a_later_correction_study_or_withdrawal_is_no_hindsight(service, store, 
         "s,,2026-04-10,,denied",
         ",p,2026-04-05,,denied",
         "s,,2026-04-11,,denied",
-        "s,,2026-04-22,,approved",
+        "s,,2026-04-21,,approved",
     )
     assert findings(listed) == {4: ["unsupported"], 5: ["unmatched"]}
     assert (listed[4]["case"]["revision"], listed[4]["notes"]) == (2, ["withdrawn since"])

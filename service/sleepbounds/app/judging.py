@@ -99,7 +99,7 @@ def _candidates(service: Service, taken: TakenDecision, patients: set[str]) -> l
         by_study[revision.study_id].append(revision)
     with service.database.reading() as connection:
         withdrawn = filter(None, (withdrawals.of_study(connection, study_id) for study_id in by_study))
-        gone = {each.study_id for each in withdrawn if each.withdrawn_at.date() < taken.day}
+        gone = {each.study_id for each in withdrawn if each.withdrawn_at.date() <= taken.day}
     known = [
         each for key, rows in by_study.items() if key not in gone and (each := known_on(taken.day, rows))
     ]

@@ -21,7 +21,7 @@ from sleepbounds.audit import digest_of, is_outdated, succession
 from sleepbounds.audit.access import Interaction
 from sleepbounds.errors import InputError
 from sleepbounds.store import Lock, accesses, contents, jobs, studies, withdrawals
-from sleepbounds.store.contents import Content
+from sleepbounds.store.contents import Content, DamagedError
 from sleepbounds.store.jobs import Job, State
 from sleepbounds.store.studies import LiveStudy
 from sleepbounds.study import Study, study_digest
@@ -146,7 +146,7 @@ def _refuse_withdrawn(
     for withdrawal in withdrawals.of_patient(connection, candidate.study.patient):
         for old in jobs.of_study(connection, withdrawal.study_id):
             digests = {old.study_digest}
-            with suppress(InputError):
+            with suppress(InputError, DamagedError):
                 body, day = contents.read(connection, old.submission), new.received_at.date()
                 digests.add(study_digest(read_submission(body, old.media_type, service.basis, fetched, day)))
             if new.study_digest in digests:
