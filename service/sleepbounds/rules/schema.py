@@ -78,9 +78,9 @@ class RuleSpec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     other_readings: tuple[OtherReadingSpec, ...] = ()
 
     def __post_init__(self) -> None:
-        # The id becomes a FHIR code, an HL7 field and a query parameter.
-        if not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,63}", self.id):
-            raise SettingsError("must be up to 64 lower-case letters, digits and hyphens", "id")
+        # It becomes a code, a query parameter, and the end of a FHIR id, which has 64 characters.
+        if not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,25}", self.id):
+            raise SettingsError("must be up to 26 lower-case letters, digits and hyphens", "id")
         if self.in_force_until < self.in_force_from:
             raise SettingsError("lies before in_force_from", "in_force_until")
 
