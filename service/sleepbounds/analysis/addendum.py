@@ -37,8 +37,7 @@ def addendum(analysis: Analysis) -> str:
 
 
 def _figures(analysis: Analysis) -> Iterator[str]:
-    for index, result in analysis.indices.items():
-        yield wording.index_sentence(index, result, analysis)
+    yield from analysis.sentences.values()
     main = analysis.main_index
     others = {f"Night {number}": night.indices for number, night in enumerate(analysis.nights, 1)}
     if analysis.treated:

@@ -20,6 +20,7 @@ from sleepbounds.analysis.response import SHER_RATE, Side, response_between
 from sleepbounds.analysis.settling import settling_of
 from sleepbounds.analysis.staging import staging_of
 from sleepbounds.analysis.values import Analysis, NightResult, Panel, Response, ScorerResult
+from sleepbounds.analysis.wording import index_sentence
 from sleepbounds.indices import Ledger, Part, count, ledger_of, pool
 from sleepbounds.rules import Decision, Evidence, decide
 from sleepbounds.stats import Bootstrapper, Method, check_confidence, estimate, exact_bootstrap
@@ -72,7 +73,8 @@ def analyze(
             main, basis.staging_model, evidence, decisions[headline], lambda e: judge.decide(headline, e)
         ),
     )
-    return replace(analysis, conclusion=conclusion_of(analysis))
+    sentences = {index: index_sentence(index, result, analysis) for index, result in main.indices.items()}
+    return replace(analysis, conclusion=conclusion_of(analysis), sentences=sentences)
 
 
 def _response(main: Measurement, treated: Measurement, options: Options, basis: Basis) -> Response | None:

@@ -70,8 +70,7 @@ class Measurement:
             pooled = self.pool.rates.get(rate)
             if pooled and pooled.doubt is None:
                 found = self._estimate(rate, pooled.least, self._options.sides)
-                span = self._reading(rate, pooled.least).interval
-                graded = None if index in UNGRADED else severity(*span, self._facts.is_child)
+                graded = None if index in UNGRADED else self._severity(rate, pooled.least)
                 results[index] = IndexResult(found, pooled.least, graded)
         return results
 
@@ -99,6 +98,9 @@ class Measurement:
         most = self._reading(measure, pooled.most) if pooled.most else None
         return Measured(least, most, str(pooled.doubt))
 
+    def _severity(self, rate: Rate, sample: Sample) -> str:
+        return severity(*self._reading(rate, sample).interval, self._facts.is_child)
+
     def _reading(self, rate: Rate, sample: Sample) -> Reading:
         """A rule needs both bounds. Where one side is asked for, each is the one-sided bound."""
         if self._options.sides is Sides.BOTH:
@@ -113,7 +115,7 @@ class Measurement:
     def _estimate(self, rate: Rate, sample: Sample, sides: Sides) -> Estimate:
         key = (
             sides,
-            *((n.events, n.clock_ms, n.onsets_ms is not None and n.onsets_ms.tobytes()) for n in sample),
+            *[(n.events, n.clock_ms, n.onsets_ms is not None and n.onsets_ms.tobytes()) for n in sample],
         )
         found = self._estimates.get(key)
         if found is None:

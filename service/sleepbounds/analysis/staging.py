@@ -28,7 +28,7 @@ def staging_of(
     parts = [
         part for part in measurement.parts if Family.BREATHING in part.scoring.scored or part.scoring.reported
     ]
-    if ahi is None or not all(p.is_staged and not p.scoring.stages.among(_COARSE).any() for p in parts):
+    if ahi is None or not all(p.is_staged and not p.scoring.stages.has(_COARSE) for p in parts):
         return None
     spreads = [staging_spread(model, _before_pap(part)) for part in parts]
     sleep, rem = (Interval(*map(sum, zip(*hours, strict=True))) for hours in zip(*spreads, strict=True))

@@ -114,6 +114,8 @@ class Analysis(Struct, frozen=True, eq=False, kw_only=True):
     panel: Panel | None = None
     staging: Staging | None = None
     conclusion: str = ""
+    sentences: dict[Index, str] = {}
+    """Each of `indices` in words."""
 
     @property
     def study_type(self) -> StudyType:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection
 
 from sleepbounds.analysis.values import Analysis, CentralShare, IndexResult, Response, Settling
-from sleepbounds.rules import Decision, Policy, measure_name, show_number
+from sleepbounds.rules import Decision, measure_name, show_number
 from sleepbounds.rules.figures import clock_name, counted
 from sleepbounds.stats import Interval, Method
 from sleepbounds.study import MEASURE_NAMES, Index, Share, StudyType
@@ -43,7 +43,7 @@ def bounds(interval: Interval, thresholds: Collection[float] = ()) -> str:
 def thresholds_of(index: Index, result: IndexResult, analysis: Analysis) -> set[float]:
     """The values that a figure of this index must not be rounded onto."""
     measure = Index.AHI if index is Index.REI else index
-    of_rules = (decision.rule.thresholds.get(measure, ()) for decision in analysis.decisions.values())
+    of_rules = [decision.rule.thresholds.get(measure, ()) for decision in analysis.decisions.values()]
     return set(result.estimate.p_at_least).union(*of_rules)
 
 
@@ -96,7 +96,7 @@ def _threshold(settling: Settling) -> str:
 
 
 def by_policy(decision: Decision) -> str:
-    verdicts = dict(zip(Policy, (decision.standard, decision.inclusive, decision.exclusive), strict=True))
+    verdicts = decision.by_policy
     if len(set(verdicts.values())) == 1:
         return f"{decision.verdict.words} under all three policies"
     others = [

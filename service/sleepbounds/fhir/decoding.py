@@ -1,7 +1,8 @@
 """Bytes to structs, with errors that name the place as a FHIRPath."""
 
 import re
-from typing import TypeVar
+from functools import cache
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -11,9 +12,16 @@ _Decoded = TypeVar("_Decoded")
 _AT = re.compile(r"(.*) - at `\$(.*)`", re.DOTALL)
 
 
+@cache
+def _decoder(kind: object) -> "msgspec.json.Decoder[Any]":
+    """Working out a type such as `list[Valued]` takes longer than decoding a component with it."""
+    return msgspec.json.Decoder(kind)
+
+
 def decode(data: bytes | str, kind: type[_Decoded], place: str) -> _Decoded:
     try:
-        return msgspec.json.decode(data, type=kind)
+        decoder: msgspec.json.Decoder[_Decoded] = _decoder(kind)
+        return decoder.decode(data)
     except msgspec.ValidationError as error:
         found = _AT.fullmatch(str(error))
         cause, path = found.groups() if found else (str(error), "")

@@ -47,6 +47,14 @@ def valued(code: str, kind: str, value: object) -> Json:
     return {"code": concept(code), kind: value}
 
 
+@lru_cache(maxsize=1024)
+def coded(code: str, value: str | bool) -> msgspec.Raw:
+    """A component whose value is one of our codes, or a flag."""
+    if isinstance(value, bool):
+        return constant(valued(code, "valueBoolean", value))
+    return constant(valued(code, "valueCodeableConcept", concept(value)))
+
+
 def quantity(value: float, code: str) -> Json:
     return {"value": value, "unit": code, "system": UCUM, "code": code}
 

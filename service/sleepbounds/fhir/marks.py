@@ -2,21 +2,25 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
 
 from sleepbounds.errors import UnsoundError
 from sleepbounds.fhir import times, values
 from sleepbounds.fhir.code_map import CodeMap, describe
 from sleepbounds.fhir.decoding import entry_path
 from sleepbounds.fhir.structs import Observation, Period
-from sleepbounds.study import Draft, EventKind, NeverCounted, Position, Stage
+from sleepbounds.study import Draft, EventKind, Mark, NeverCounted, Position, Stage
 from sleepbounds.study.units import Dimension
 from sleepbounds.study.values import AROUSAL_NOT_STATED
 from sleepbounds.study.vocabulary import NUMBER_OF
 
-Entries = Sequence[tuple[int, Observation]]
+Entries = dict[int, Observation]
+"""By their place in the Bundle, in its order."""
 _NO_DETAILS = (math.nan, AROUSAL_NOT_STATED)
 _NO_PERIOD = Period()
+
+
+def first_of(entries: Entries) -> tuple[int, Observation]:
+    return next(iter(entries.items()))
 
 
 class MarkReader:
@@ -31,29 +35,30 @@ class MarkReader:
         known = self._details
         details = [
             (known.get(bytes(one.component)) or self._read_details(one, at)) if one.component else _NO_DETAILS
-            for at, one in entries
+            for at, one in entries.items()
         ]
         if kind is EventKind.DESATURATION:
-            for row, (at, event) in enumerate(entries):
+            for row, (at, event) in enumerate(entries.items()):
                 if event.value_quantity and "%" in event.value_quantity.code + event.value_quantity.unit:
                     details[row] = (values.number(event, Dimension.PERCENT, entry_path(at)), details[row][1])
-        self._add([NUMBER_OF[kind]] * len(entries), entries, details, scorer)
+        self._add(kind, entries, [depth for depth, _ in details], [arousal for _, arousal in details], scorer)
 
     def add_runs(
         self, vocabulary: type[Stage] | type[Position], entries: Entries, scorer: str | None
     ) -> None:
-        by_value: defaultdict[object, list[tuple[int, Observation]]] = defaultdict(list)
-        for entry in entries:
-            by_value[bytes(entry[1].value_codeable_concept) or entry[1].value_string].append(entry)
+        by_value: defaultdict[object, Entries] = defaultdict(dict)
+        for at, one in entries.items():
+            by_value[bytes(one.value_codeable_concept) or one.value_string][at] = one
         for alike in by_value.values():
-            first, place = alike[0][1], entry_path(alike[0][0])
+            at, first = first_of(alike)
+            place = entry_path(at)
             value = values.concept(first, place)
             meaning = self._codes.meaning(value, place)
             # Time in an unknown position only goes missing from the indices by position.
             if isinstance(meaning, NeverCounted) or (vocabulary is Position and meaning is None):
                 self._draft.skip(describe(value), f"not a known {vocabulary.__name__.lower()}", len(alike))
             elif isinstance(meaning, vocabulary):
-                self._add([NUMBER_OF[meaning]] * len(alike), alike, [_NO_DETAILS] * len(alike), scorer)
+                self._add(meaning, alike, [math.nan] * len(alike), [AROUSAL_NOT_STATED] * len(alike), scorer)
             else:
                 raise values.unknown_value(value, vocabulary, place)
 
@@ -67,15 +72,15 @@ class MarkReader:
         columns.end_s = times.unix_times([period.end for period in periods], place_of)
 
     def _add(
-        self, numbers: list[int], entries: Entries, details: list[tuple[float, int]], scorer: str | None
+        self, mark: Mark, entries: Entries, depths: list[float], arousals: list[int], scorer: str | None
     ) -> None:
         columns = self._draft.marks
-        columns.number += numbers
-        columns.place += [at for at, _ in entries]
-        columns.desaturation += [depth for depth, _ in details]
-        columns.arousal += [arousal for _, arousal in details]
+        columns.number += [NUMBER_OF[mark]] * len(entries)
+        columns.place += entries
+        columns.desaturation += depths
+        columns.arousal += arousals
         columns.scorer += [scorer] * len(entries)
-        self._periods += [observation.effective_period or _NO_PERIOD for _, observation in entries]
+        self._periods += [observation.effective_period or _NO_PERIOD for observation in entries.values()]
 
     def _read_details(self, event: Observation, entry: int) -> tuple[float, int]:
         raw = bytes(event.component)

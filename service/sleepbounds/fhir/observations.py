@@ -6,7 +6,7 @@ from sleepbounds.errors import MalformedError
 from sleepbounds.fhir import times, values
 from sleepbounds.fhir.code_map import CodeMap, describe
 from sleepbounds.fhir.decoding import decode, entry_path
-from sleepbounds.fhir.marks import Entries, MarkReader, is_duration
+from sleepbounds.fhir.marks import Entries, MarkReader, first_of, is_duration
 from sleepbounds.fhir.references import Resolver
 from sleepbounds.fhir.structs import ABSENT, Concept, Observation, Reference
 from sleepbounds.fhir.study_observation import read_studies
@@ -52,16 +52,15 @@ class ObservationReader:
 
     def read(self, entries: Entries) -> None:
         """Entries that differ only in time and value form a group, whose codes are read once."""
-        groups: defaultdict[object, list[tuple[int, Observation]]] = defaultdict(list)
-        usual_subject = entries[0][1].subject if entries else ABSENT
-        for entry in entries:
-            one = entry[1]
+        groups: defaultdict[object, Entries] = defaultdict(dict)
+        usual_subject = first_of(entries)[1].subject if entries else ABSENT
+        for at, one in entries.items():
             if one.modifier_extension or one.data_absent_reason or one.value_boolean is False:
-                groups[entry[0]].append(entry)
+                groups[at][at] = one
             elif one.subject == usual_subject and one.status == "final" and not one.performer:
-                groups[bytes(one.code)].append(entry)  # nearly all are, and this key is the quickest
+                groups[bytes(one.code)][at] = one  # nearly all are, and this key is the quickest
             else:
-                groups[bytes(one.code), bytes(one.subject), bytes(one.performer), one.status].append(entry)
+                groups[bytes(one.code), bytes(one.subject), bytes(one.performer), one.status][at] = one
         for group in groups.values():
             self._read_group(group)
         self._marks.finish()
@@ -69,7 +68,7 @@ class ObservationReader:
         self._unknown.refuse_those_timed_like_events()
 
     def _read_group(self, entries: Entries) -> None:
-        at, first = entries[0]
+        at, first = first_of(entries)
         place, draft = entry_path(at), self._draft
         code = decode(bytes(first.code), Concept, f"{place}.code")
         if not (code.coding or code.text):
@@ -94,14 +93,15 @@ class ObservationReader:
         return self._read_known(meaning, code, entries)
 
     def _read_known(self, meaning: str, code: Concept, entries: Entries) -> None:
-        draft, scorer = self._draft, self._scorer(*entries[0])
+        at, first = first_of(entries)
+        draft, scorer = self._draft, self._scorer(at, first)
         if meaning is Term.EPWORTH_SCORE:
             draft.epworth += self._scores(meaning, Dimension.COUNT, entries)
             return
         if meaning is Term.BODY_MASS_INDEX:
             draft.body_mass_index += self._scores(meaning, Dimension.BODY_MASS, entries)
             return
-        draft.preliminary |= entries[0][1].status in _NOT_FINAL
+        draft.preliminary |= first.status in _NOT_FINAL
         if isinstance(meaning, EventKind):
             self._read_events(meaning, code, entries, scorer)
         elif isinstance(meaning, Index):
@@ -109,22 +109,21 @@ class ObservationReader:
         elif meaning is Term.TOTAL_SLEEP_TIME:
             self._add_figures(TOTAL_SLEEP_TIME, Dimension.TIME, entries, scorer)
         elif meaning is Term.STUDY:
-            self._studies += [(one, at, scorer) for at, one in entries]
+            self._studies += [(one, at, scorer) for at, one in entries.items()]
         else:
             self._marks.add_runs(Stage if meaning is Term.SLEEP_STAGE else Position, entries, scorer)
 
     def _read_events(self, kind: EventKind, code: Concept, entries: Entries, scorer: str | None) -> None:
-        counts = [(at, one) for at, one in entries if _has_value(one) and _is_count(kind, one, at)]
+        counts = {at: one for at, one in _with_value(entries).items() if _is_count(kind, one, at)}
         if all((coding.system, coding.code) in COUNT_CODES for coding in code.coding) and code.coding:
-            counts = list(entries)
+            counts = entries
         if counts:
             self._add_figures(kind, Dimension.COUNT, counts, scorer)
-            counted = {at for at, _ in counts}
-            entries = [entry for entry in entries if entry[0] not in counted]
+            entries = {at: one for at, one in entries.items() if at not in counts}
         self._marks.add_events(kind, entries, scorer)
 
     def _add_figures(self, of: Figure, dimension: Dimension, entries: Entries, scorer: str | None) -> None:
-        for at, one in entries:
+        for at, one in entries.items():
             place = entry_path(at)
             day, _ = times.effective(one, place)
             self._draft.dated(day)
@@ -133,7 +132,7 @@ class ObservationReader:
             self._draft.summaries.append(Summary(of, value, at, start_s, scorer, end_s, day))
 
     def _scores(self, meaning: str, dimension: Dimension, entries: Entries) -> list[Score]:
-        scores = [read_score(one, dimension, at) for at, one in entries if _has_value(one)]
+        scores = [read_score(one, dimension, at) for at, one in _with_value(entries).items()]
         if len(scores) < len(entries):
             self._draft.skip(meaning, "it has no value", len(entries) - len(scores))
         return scores
@@ -164,7 +163,9 @@ def _is_count(kind: EventKind, observation: Observation, entry: int) -> bool:
     return not (is_brief and (quantity.value if quantity else observation.value_integer) == 1)
 
 
-def _has_value(observation: Observation) -> bool:
-    return bool(
-        observation.value_integer is not None or observation.value_quantity or observation.value_string
-    )
+def _with_value(entries: Entries) -> Entries:
+    return {
+        at: one
+        for at, one in entries.items()
+        if one.value_integer is not None or one.value_quantity or one.value_string
+    }

@@ -1,5 +1,6 @@
 """The body of an operation: a Bundle alone, or in a Parameters resource with options."""
 
+import re
 from typing import NamedTuple
 
 from msgspec import Raw
@@ -9,6 +10,7 @@ from sleepbounds.fhir.decoding import decode
 from sleepbounds.fhir.structs import ABSENT, Element
 
 _BUNDLE_NAMES = ("bundle", "resource")
+_OPENS_AS_BUNDLE = re.compile(r'\s*\{\s*"resourceType"\s*:\s*"Bundle"')
 
 
 class _Parameter(Element):
@@ -34,8 +36,9 @@ class Unwrapped(NamedTuple):
 
 def unwrap(text: str) -> Unwrapped:
     """Anything but a Parameters resource is taken for the Bundle."""
-    # The search for the word spares a plain Bundle a pass of the decoder.
-    if '"Parameters"' not in text or decode(text, _Resource, "Bundle").resource_type != "Parameters":
+    # A look at the text spares a plain Bundle a pass of the decoder.
+    is_plain = _OPENS_AS_BUNDLE.match(text) or '"Parameters"' not in text
+    if is_plain or decode(text, _Resource, "Bundle").resource_type != "Parameters":
         return Unwrapped(text, [])
     bundles, options = [], []
     for at, parameter in enumerate(decode(text, _Parameters, "Parameters").parameter):

@@ -28,12 +28,12 @@ def draft_bundle(data: bytes | str, codes: CodeMap) -> Draft:
         moment = times.effective(observation, entry_path(entry))[1]
         return (moment and moment.tzinfo) or UTC
 
-    observations, others = [], []
+    observations, others = {}, []
     for at, entry in enumerate(entries):
         if entry.modifier_extension:
             refuse_modifier(True, f"Bundle.entry[{at}]")
         if type(entry.resource) is structs.Observation:
-            observations.append((at, entry.resource))
+            observations[at] = entry.resource
         elif entry.resource is not None:
             others.append((at, entry))
     draft, links = Draft(entry_path, zone_at=zone_at), Resolver(entry for _, entry in others)

@@ -3,10 +3,13 @@
 import math
 from collections.abc import Iterator
 
+from msgspec import Raw
+
 from sleepbounds.analysis import Analysis, IndexResult, wording
 from sleepbounds.analysis.values import CentralShare, Response
 from sleepbounds.fhir.elements import (
     Json,
+    coded,
     concept,
     constant,
     effective,
@@ -18,7 +21,7 @@ from sleepbounds.fhir.elements import (
 )
 from sleepbounds.fhir.result_terms import Profile, probability_code
 from sleepbounds.fhir.result_terms import ResultTerm as Term
-from sleepbounds.rules import Decision, Policy
+from sleepbounds.rules import Decision
 from sleepbounds.stats import Interval, Method
 from sleepbounds.study import Index, Share
 
@@ -71,22 +74,22 @@ def _index(index: Index, result: IndexResult, analysis: Analysis, code: str) -> 
     value, span = per_hour(found.value), rate_range(result.interval)
     components = [
         *_bounds(span, confidence),
-        valued(Term.INTERVAL_METHOD, "valueCodeableConcept", concept(found.method)),
+        coded(Term.INTERVAL_METHOD, found.method),
         valued(Term.EVENT_COUNT, "valueInteger", found.events),
         valued(Term.DURATION, "valueQuantity", quantity(round(found.hours, 2), "h")),
-        *(valued(probability_code(t), "valueQuantity", fraction(p)) for t, p in found.p_at_least.items()),
+        *[valued(probability_code(t), "valueQuantity", fraction(p)) for t, p in found.p_at_least.items()],
         valued(Term.POISSON_INTERVAL, "valueRange", rate_range(found.intervals[Method.POISSON])),
         valued(Term.CLUSTERED_INTERVAL, "valueRange", rate_range(found.intervals[Method.CLUSTERED])),
     ]
     if result.severity:
-        components.append(valued(Term.SEVERITY, "valueCodeableConcept", concept(result.severity)))
+        components.append(coded(Term.SEVERITY, result.severity))
     if "high" in span:
         parts = [
             {"url": "confidence", "valueDecimal": round(100 * confidence, 10)},
             {"url": "interval", "valueRange": span},
         ]
         value["extension"] = [{"url": _CONFIDENCE_INTERVAL, "extension": parts}]
-    note = wording.index_sentence(index, result, analysis)
+    note = analysis.sentences[index] if code is index else wording.index_sentence(index, result, analysis)
     return {
         "meta": _META[Profile.INDEX],
         "code": concept(code),
@@ -102,20 +105,16 @@ def _bounds(span: Json, confidence: float) -> list[Json]:
     return [valued(code, "valueQuantity", value) for code, value in sides.items() if value]
 
 
-def _verdicts(decision: Decision) -> list[Json]:
-    verdicts = zip(Policy, (decision.standard, decision.inclusive, decision.exclusive), strict=True)
-    return [
-        *(valued(policy, "valueCodeableConcept", concept(verdict)) for policy, verdict in verdicts),
-        valued(Term.UNCERTAIN, "valueBoolean", decision.uncertain),
-        valued(Term.ROBUST, "valueBoolean", decision.robust),
-    ]
+def _verdicts(decision: Decision) -> list[Raw]:
+    verdicts = [coded(policy, verdict) for policy, verdict in decision.by_policy.items()]
+    return [*verdicts, coded(Term.UNCERTAIN, decision.uncertain), coded(Term.ROBUST, decision.robust)]
 
 
 def _eligibility(rule: str, analysis: Analysis) -> Json:
     decision = analysis.decisions[rule]
     components = _verdicts(decision)
     if analysis.panel:
-        components.append(valued(Term.DEPENDS_ON_SCORER, "valueBoolean", rule in analysis.panel.disputed))
+        components.append(coded(Term.DEPENDS_ON_SCORER, rule in analysis.panel.disputed))
     return {
         "meta": _META[Profile.ELIGIBILITY],
         "code": concept(Term.ELIGIBILITY),
@@ -140,8 +139,8 @@ def _response(response: Response, confidence: float) -> Json:
         "component": [
             *_bounds(_fraction_range(Interval(response.lower, response.upper)), confidence),
             *(valued(Term.PROBABILITY_OF_HALVING, "valueQuantity", fraction(p)) for p in halving),
-            valued(Term.SHER_CRITERION, "valueBoolean", response.sher),
-            valued(Term.UNCERTAIN, "valueBoolean", response.sher_uncertain),
+            coded(Term.SHER_CRITERION, response.sher),
+            coded(Term.UNCERTAIN, response.sher_uncertain),
         ],
     }
 

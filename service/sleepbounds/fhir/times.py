@@ -2,7 +2,7 @@
 
 import calendar
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from typing import Annotated
@@ -13,7 +13,6 @@ from sleepbounds.errors import MalformedError, UnsoundError, quoted
 from sleepbounds.fhir.structs import Observation
 from sleepbounds.study import DateRange
 
-_Instants = list[Annotated[datetime, msgspec.Meta(tz=True)]]
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _DATE = re.compile(r"([0-9]{4})(?:-([0-9]{2})(?:-([0-9]{2}))?)?")
 _NO_ZONE = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d(:\d\d(\.\d+)?)?")
@@ -21,11 +20,21 @@ _NO_ZONE = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d(:\d\d(\.\d+)?)?")
 _EARLIEST_S, _LATEST_S = -2_208_988_800, 32_503_680_000
 
 
+class _Instants(msgspec.Struct):
+    """A struct, since msgspec works out its type once, and that of a bare list at every call."""
+
+    moments: list[Annotated[datetime, msgspec.Meta(tz=True)]]
+
+
+def _parse(texts: Sequence[str | None]) -> list[datetime]:
+    return msgspec.convert({"moments": texts}, _Instants).moments
+
+
 def instant(text: str | None, place: str) -> datetime:
     if text is None:
         raise UnsoundError("a start and an end are needed", place)
     try:
-        moment = msgspec.convert([text], _Instants)[0]
+        moment = _parse([text])[0]
     except msgspec.ValidationError:
         if _NO_ZONE.fullmatch(text):
             raise UnsoundError(f"{quoted(text)} has no zone offset, such as -05:00 or Z", place) from None
@@ -40,7 +49,7 @@ def instant(text: str | None, place: str) -> datetime:
 def unix_times(texts: list[str | None], place_of: Callable[[int], str]) -> list[float]:
     """Many instants at once. Only if one is wrong are they read singly, to name it."""
     with suppress(msgspec.ValidationError, IndexError):
-        moments = msgspec.convert(texts, _Instants)
+        moments = _parse(texts)
         # Subtracting within one zone takes a third of the time of `timestamp`.
         epoch = _EPOCH.astimezone(moments[0].tzinfo)
         times = [(moment - epoch).total_seconds() for moment in moments]

@@ -23,9 +23,9 @@ class UnknownCodes:
 
     def skip(self, code: Concept, entries: Entries) -> None:
         if names_breathing_or_stage(words_of(code)):
-            raise _refusal(code, "names a breathing event or a stage", entries[0][0])
+            raise _refusal(code, "names a breathing event or a stage", min(entries))
         self._draft.skip(describe(code), "unknown code", len(entries))
-        for at, observation in entries:
+        for at, observation in entries.items():
             start_s, end_s = times.span(observation, entry_path(at))
             # A measurement at one moment is no event, but a bare stamp, or one with a length, may be.
             if not observation.effective_period and (

@@ -1,8 +1,7 @@
 """A clock that runs only during some spans of the night, such as sleep or REM sleep."""
 
-from typing import NamedTuple
-
 import numpy as np
+from msgspec import Struct
 
 from sleepbounds.study import Mark, Timeline
 from sleepbounds.study.values import Mask, Milliseconds
@@ -10,7 +9,7 @@ from sleepbounds.study.values import Mask, Milliseconds
 _NEVER = np.iinfo(np.int64).max
 
 
-class Placing(NamedTuple):
+class Placing(Struct, frozen=True, eq=False):
     """For each event: whether any part of it overlaps the clock's spans, and when it first does."""
 
     overlaps: Mask
@@ -20,7 +19,7 @@ class Placing(NamedTuple):
     """On the clock."""
 
 
-class Clock(NamedTuple):
+class Clock(Struct, frozen=True, eq=False):
     start_ms: Milliseconds
     end_ms: Milliseconds
 
@@ -39,7 +38,7 @@ class Clock(NamedTuple):
 
     def within(self, other: "Clock") -> "Clock":
         """The clock that runs while both do."""
-        edges = np.unique(np.concatenate((*self, *other)))
+        edges = np.unique(np.concatenate((self.start_ms, self.end_ms, other.start_ms, other.end_ms)))
         both = self.runs_at(edges[:-1]) & other.runs_at(edges[:-1])
         return Clock(edges[:-1][both], edges[1:][both])
 

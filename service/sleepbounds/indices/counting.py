@@ -109,7 +109,7 @@ def _by_stage_and_position(part: Part) -> Iterator[tuple[Index, RateTally]]:
     rows = part.counted & scoring.events.among(_BREATHING)
     onset_ms, first_sleep_ms = scoring.events.start_ms[rows], part.placing.first_contact_ms[rows]
     subsets: list[tuple[Index, Clock, Mask]] = []
-    if not scoring.stages.among((Stage.ASLEEP,)).any():
+    if not scoring.stages.has((Stage.ASLEEP,)):
         for index, stages in ((Index.AHI_REM, (Stage.REM,)), (Index.AHI_NREM, NREM)):
             clock = Clock.during(scoring.stages, stages)
             clock = clock if part.recording.pap_start_ms is None else clock.within(part.clock)

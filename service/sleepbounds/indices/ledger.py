@@ -66,7 +66,7 @@ def _add_fates(part: Part, fates: defaultdict[EventKind, Counter[str]]) -> None:
     fate[part.recording.outside(events)] = 1
     fate[part.counted] = 0
     numbers = np.bincount(events.mark * len(_FATES) + fate)
-    for cell in np.flatnonzero(numbers).tolist():
+    for cell in numbers.nonzero()[0].tolist():
         kind, reason = _KINDS[cell // len(_FATES)], _FATES[cell % len(_FATES)]
         fates[kind][reason or _IN_SLEEP_AND_UNCOUNTED[FAMILY_OF[kind]]] += int(numbers[cell])
     for kind, repeats in scoring.duplicates.items():

@@ -70,7 +70,7 @@ class Part:
         shallow = events.among((EventKind.DESATURATION,)) & (events.desaturation < _LEAST_DESATURATION)
         legs = events.among(KINDS_OF[Family.LEG_MOVEMENTS])
         counted = self.in_sleep & ~(shallow | legs | events.among((EventKind.AROUSAL,)))
-        return counted | periodic_movements(events, self.in_sleep) if legs.any() else counted
+        return counted | periodic_movements(events, self.in_sleep) if np.count_nonzero(legs) else counted
 
 
 def parts_of(recording: Recording, scoring: Scoring) -> list[Part]:

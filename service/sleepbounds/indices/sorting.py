@@ -1,8 +1,7 @@
 """The sets of events that indices count. An event whose rule or type is not stated only may belong."""
 
-from typing import NamedTuple
-
 import numpy as np
+from msgspec import Struct
 
 from sleepbounds.indices.tally import Doubt, Fraction, ShareTally
 from sleepbounds.study import EventKind as Kind
@@ -14,7 +13,7 @@ _NO_DEPTH = "the hypopnea rule, or each hypopnea's desaturation (lacking for {})
 _NO_TYPE = "each event's type, central or obstructive (lacking for {})"
 
 
-class EventSet(NamedTuple):
+class EventSet(Struct, frozen=True, eq=False):
     surely: Mask
     possibly: Mask
     """Includes `surely`."""
@@ -23,7 +22,7 @@ class EventSet(NamedTuple):
 
     def __and__(self, other: "EventSet") -> "EventSet":
         possibly = self.possibly & other.possibly
-        mine, others = (possibly & ~self.surely).any(), (possibly & ~other.surely).any()
+        mine, others = _count(possibly & ~self.surely), _count(possibly & ~other.surely)
         missing = self.missing if mine else other.missing
         if mine and others:
             missing = "each event's type and desaturation (lacking for {})"

@@ -54,6 +54,14 @@ class Decision(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
 
     @property
+    def by_policy(self) -> dict[Policy, Verdict]:
+        return {
+            Policy.STANDARD: self.standard,
+            Policy.INCLUSIVE: self.inclusive,
+            Policy.EXCLUSIVE: self.exclusive,
+        }
+
+    @property
     def uncertain(self) -> bool:
         return self.inclusive is not self.exclusive
 

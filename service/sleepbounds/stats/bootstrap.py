@@ -1,9 +1,9 @@
 """The paper's bootstrap of the gaps between events (section 2.2), computed without random numbers."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from sleepbounds.errors import UnsoundError
@@ -15,7 +15,7 @@ MIN_TIMED_EVENTS = 10
 ROUNDING = 1e-9
 
 
-class Bootstrap(NamedTuple):
+class Bootstrap(Struct, frozen=True, eq=False):
     """The distribution of the count N* on a resampled night."""
 
     cdf: NDArray[np.float64]
@@ -24,8 +24,7 @@ class Bootstrap(NamedTuple):
 
     def interval(self, confidence: float) -> Interval:
         tail = (1 - confidence) / 2
-        lower = int(self.cdf.searchsorted(tail - ROUNDING))
-        upper = int(self.cdf.searchsorted(1 - tail - ROUNDING))
+        lower, upper = self.cdf.searchsorted((tail - ROUNDING, 1 - tail - ROUNDING)).tolist()
         return Interval(per_hour(lower, self.clock_ms), per_hour(upper, self.clock_ms))
 
     def at_least(self, count: int) -> float:

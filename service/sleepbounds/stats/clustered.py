@@ -11,6 +11,7 @@ questions, so they take their dispersion from different places:
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,11 +45,11 @@ def clustered_interval(sample: Sample, confidence: float, constants: Constants) 
     # At a true rate m, sleep that switches between 0 and the burst rate R has dispersion 1 + slope (R - m).
     slope = min(factor * constants.burst_hours, (cap - 1) / constants.burst_rate)
 
-    spread = float(ndtri((1 - confidence) / 2)) ** 2 / hours
+    spread = _z_squared(confidence) / hours
     poisson = poisson_interval(events, hours, confidence)
-    lower = _score_interval(rate, spread, own).lower
-    seen = _score_interval(rate, spread, max(1 + trust * (own - 1), between)).upper
-    missed = _score_interval(rate, spread, 1 + slope * constants.burst_rate, slope).upper
+    lower, _ = _score_bounds(rate, spread, own)
+    _, seen = _score_bounds(rate, spread, max(1 + trust * (own - 1), between))
+    _, missed = _score_bounds(rate, spread, 1 + slope * constants.burst_rate, slope)
     return Interval(min(lower, poisson.lower), max(seen, missed, poisson.upper))
 
 
@@ -70,6 +71,11 @@ def window_counts(onsets_ms: NDArray[np.int64], clock_ms: float, windows: int) -
     return np.bincount((onsets_ms * (windows / (clock_ms + 1))).astype(np.intp), minlength=windows)
 
 
+@lru_cache(maxsize=16)
+def _z_squared(confidence: float) -> float:
+    return float(ndtri((1 - confidence) / 2)) ** 2
+
+
 def _within_nights(sample: Sample, events: int, constants: Constants) -> float:
     typical = constants.window_dispersion
     if not events:
@@ -87,10 +93,10 @@ def _between_nights(sample: Sample, events: int, clock_ms: float) -> float:
     return math.fsum(squares) / (len(nights) - 1)
 
 
-def _score_interval(rate: float, spread: float, dispersion: float, slope: float = 0.0) -> Interval:
+def _score_bounds(rate: float, spread: float, dispersion: float, slope: float = 0.0) -> tuple[float, float]:
     """The true rates m at which (rate - m)² = spread m (dispersion - slope m), as in Wilson's interval."""
     leading = 1 + spread * slope
     middle = rate + spread * dispersion / 2
     far = middle + math.sqrt(max(middle**2 - leading * rate**2, 0))
     # Through the roots' product, since their difference loses its digits at a small rate.
-    return Interval(rate**2 / far if rate else 0.0, far / leading)
+    return rate**2 / far if rate else 0.0, far / leading

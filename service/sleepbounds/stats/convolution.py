@@ -6,9 +6,9 @@ n-th power of theirs, and the probability is a weighted sum of that power over t
 
 import math
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from numpy.fft import rfft
 from numpy.typing import NDArray
 
@@ -23,7 +23,7 @@ DAMPING = 18.0
 FIRST_BAND, BAND = 385, 768
 
 
-class Grid(NamedTuple):
+class Grid(Struct, frozen=True, eq=False):
     """What it takes to add up a distribution's first cells, given its damped transform."""
 
     damping: Floats
@@ -34,7 +34,7 @@ class Grid(NamedTuple):
     """Rows that average a function of frequency, times the angle to the powers 0, 1 and 2."""
 
 
-class Spectrum(NamedTuple):
+class Spectrum(Struct, frozen=True, eq=False):
     """P(S_n < T) is the real part of `sum(grid.weights * transform**n)`."""
 
     grid: Grid
@@ -97,7 +97,7 @@ def smoothing_error(spectrum: Spectrum, draws: float, cells_per_unit: float) -> 
 
 def survival_from(spectrum: Spectrum, tolerance: float, limit: int) -> Floats:
     """P(S_n < T) from n = 0 until it is within `tolerance` of 0, or for `limit` values if they are fewer."""
-    grid, transform, logs = spectrum
+    grid, transform, logs = spectrum.grid, spectrum.transform, spectrum.logs
     last_powers = (math.log(tolerance) - grid.log_weights) / logs
     length = min(limit, int(last_powers.item(0)) + 2)
     survival = _power_sums(transform[:FIRST_BAND], grid.weights[:FIRST_BAND], length)

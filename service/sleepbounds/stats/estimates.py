@@ -95,6 +95,8 @@ def _chosen(method: Method, found: dict[Method, Interval], sample: Sample, level
 
 def _around(value: float, interval: Interval, sides: Sides) -> Interval:
     """The wanted bounds, stretched to hold the value: the order of the three policies rests on that."""
+    if sides == Sides.BOTH and interval.lower <= value <= interval.upper:
+        return interval
     return Interval(
         0.0 if sides == Sides.UPPER else min(interval.lower, value),
         math.inf if sides == Sides.LOWER else max(interval.upper, value),

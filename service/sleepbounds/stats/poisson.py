@@ -1,6 +1,7 @@
 """Intervals that need only a count and a time (Thomas et al. 2020, appendix)."""
 
 import math
+from functools import lru_cache
 
 from scipy.special import gammainc, gammaincinv, ndtri
 
@@ -10,9 +11,16 @@ from sleepbounds.stats.values import Interval
 
 def poisson_interval(events: float, hours: float, confidence: float) -> Interval:
     """Garwood's exact interval for a rate per hour: the paper's A1. The count need not be whole."""
+    lower, upper = _bounds_of_mean(events, confidence)
+    return Interval(lower / hours, upper / hours)
+
+
+@lru_cache(maxsize=2048)
+def _bounds_of_mean(events: float, confidence: float) -> tuple[float, float]:
+    """The printed table of Poisson limits, filled in as it is needed."""
     tail = (1 - confidence) / 2
     lower = float(gammaincinv(events, tail)) if events > 0 else 0.0
-    return Interval(lower / hours, float(gammaincinv(events + 1, 1 - tail)) / hours)
+    return lower, float(gammaincinv(events + 1, 1 - tail))
 
 
 def approximate_interval(events: int, hours: float, confidence: float) -> Interval:

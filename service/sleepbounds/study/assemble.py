@@ -26,6 +26,7 @@ from sleepbounds.study.vocabulary import (
 )
 
 _EVENTS, _STAGES, _POSITIONS = tuple(EventKind), tuple(Stage), tuple(Position)
+_INDICES = tuple(Index)
 _FEWEST_STRAYS_REFUSED = 10
 _DAY = timedelta(days=1)
 
@@ -86,8 +87,8 @@ def _scoring(work: Work, frame: Frame, draft: Draft) -> Scoring:
     marks = work.marks
     events, duplicates = to_events(marks.take(marks.among(_EVENTS)), frame.origin_ms)
     figures = figures_of(work.summaries, frame.started.date() if frame.started else draft.day, draft)
-    counts = {kind: int(figures[kind]) for kind in EventKind if kind in figures}
-    timed = [kind for kind, n in zip(EventKind, np.bincount(events.mark).tolist(), strict=False) if n]
+    counts = {kind: int(figures[kind]) for kind in _EVENTS if kind in figures}
+    timed = [kind for kind, n in zip(_EVENTS, np.bincount(events.mark).tolist(), strict=False) if n]
     return Scoring(
         scorer=work.scorer,
         stages=_stages(marks.take(marks.among(_STAGES)), frame, draft),
@@ -95,7 +96,7 @@ def _scoring(work: Work, frame: Frame, draft: Draft) -> Scoring:
         events=events,
         scored=frozenset(FAMILY_OF[kind] for kind in (*work.declared, *timed, *counts)),
         counts=counts,
-        reported={index: figures[index] for index in Index if index in figures},
+        reported={index: figures[index] for index in _INDICES if index in figures},
         total_sleep_ms=round(figures[TOTAL_SLEEP_TIME] * 1000) if TOTAL_SLEEP_TIME in figures else None,
         duplicates=duplicates,
         declared=work.declared,
@@ -131,7 +132,7 @@ def _refuse_strays(
     events, kinds = scoring.events, KINDS_OF[Family.BREATHING]
     breathing = events.among(kinds)
     strays = recording.outside(events) & breathing
-    count, total = int(strays.sum()), int(breathing.sum())
+    count, total = np.count_nonzero(strays), np.count_nonzero(breathing)
     if count >= _FEWEST_STRAYS_REFUSED and 2 * count > total:
         first = marks.among(kinds) & (marks.start_ms == events.start_ms[strays.argmax()] + frame.origin_ms)
         cause = (

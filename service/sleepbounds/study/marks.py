@@ -43,22 +43,22 @@ class Contradiction(Exception):
 
 def tabulate(columns: MarkColumns, locate: Callable[[int], str]) -> MarkTable:
     """Check each mark on its own, and sort them all by time."""
-    start_s, end_s = np.array(columns.start_s, np.float64), np.array(columns.end_s, np.float64)
-    desaturation = np.array(columns.desaturation, np.float64)
+    start_s, end_s = np.fromiter(columns.start_s, np.float64), np.fromiter(columns.end_s, np.float64)
+    desaturation = np.fromiter(columns.desaturation, np.float64)
     faults = {
         "a time is not a finite number": ~((abs(start_s) < _FARTHEST_S) & (abs(end_s) < _FARTHEST_S)),
         "it ends before it starts": end_s < start_s,
         "a desaturation must be from 0 to 100 points": (desaturation < 0) | (desaturation > 100),
     }
     for cause, faulty in faults.items():
-        if faulty.any():
+        if np.count_nonzero(faulty):
             raise UnsoundError(cause, locate(columns.place[faulty.argmax()]))
     table = MarkTable(
-        np.array(columns.number, np.intp),
+        np.fromiter(columns.number, np.intp),
         np.rint(start_s * 1000).astype(np.int64),
         np.rint(end_s * 1000).astype(np.int64),
         desaturation.round(6),  # 96.1 - 92.1 is a fall of 4
-        np.array(columns.arousal, np.int8),
+        np.fromiter(columns.arousal, np.int8),
         np.arange(len(start_s)),
     )
     return table.take(np.lexsort((table.mark, table.end_ms, table.start_ms)))
@@ -69,7 +69,7 @@ def to_events(table: MarkTable, origin_ms: int) -> tuple[Events, dict[EventKind,
     mark, start_ms, end_ms, desaturation, arousal, _ = table
     repeat = (start_ms[1:] == start_ms[:-1]) & (end_ms[1:] == end_ms[:-1]) & (mark[1:] == mark[:-1])
     duplicates = {}
-    if repeat.any():
+    if np.count_nonzero(repeat):
         repeats = np.bincount(mark[1:][repeat], minlength=len(EventKind)).tolist()
         duplicates = {kind: count for kind, count in zip(EventKind, repeats, strict=True) if count}
         first = np.flatnonzero(np.r_[True, ~repeat])
@@ -85,9 +85,9 @@ def to_timeline(table: MarkTable, origin_ms: int, duration_ms: int | None) -> Ti
         return Timeline(mark, start_ms, end_ms)
     start_ms = np.maximum(start_ms, 0)
     end_ms = end_ms if duration_ms is None else np.minimum(end_ms, duration_ms)
-    rows = np.flatnonzero(end_ms > start_ms)
+    rows = (end_ms > start_ms).nonzero()[0]
     runs = Timeline(mark[rows], start_ms[rows], end_ms[rows])
-    if (runs.start_ms[1:] < runs.end_ms[:-1]).any():
+    if np.count_nonzero(runs.start_ms[1:] < runs.end_ms[:-1]):
         runs = _without_overlaps(runs, table.row[rows])
     return _joined(runs) if len(runs) else runs
 

@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+import numpy as np
+
 from sleepbounds.errors import UnsoundError
 from sleepbounds.study.limits import MAX_DAYS_POOLED, MAX_EVENTS_IN_INDEX, MAX_RECORDING_HOURS, MAX_SCORERS
 from sleepbounds.study.values import Recording, Scoring
@@ -73,7 +75,7 @@ def _sizes(recording: Recording, scoring: Scoring) -> Counter[str]:
     for what, kinds in _KINDS_OF_WIDEST_INDICES.items():
         # A count stands in for timed events, or is compared with them, kind by kind.
         timed = scoring.events.among(kinds)
-        sizes[what] = int(timed.sum())
+        sizes[what] = int(np.count_nonzero(timed))
         if scoring.counts:
             sizes[what] = sum(max(scoring.counts.get(k, 0), scoring.events.among((k,)).sum()) for k in kinds)
     for index, rate in scoring.reported.items():
@@ -92,7 +94,7 @@ def _check_time(recording: Recording, scoring: Scoring, place: str) -> None:
         if not recording.duration_ms:
             raise UnsoundError("a home test needs its recording time: give its start and its end", place)
     elif len(scoring.stages):
-        if not scoring.stages.among(SLEEP).any():
+        if not scoring.stages.has(SLEEP):
             raise UnsoundError("no sleep: no stage within the recording is N1, N2, N3 or REM", place)
     elif (scoring.total_sleep_ms or 0) < 1000:
         hint = " (the study type of an REI is `home-test`)" if Index.REI in scoring.reported else ""

@@ -37,7 +37,8 @@ _SAYS_NOTHING = re.compile(r"\{[^{}]*\}|^1(?=/|$)|^events?|\s")
 
 def in_base_unit(value: float, unit: str, dimension: Dimension, place: str | None = None) -> float:
     """The value in seconds, per hour, in points of %, as a count, or in kg/m2."""
-    factor = _FACTORS[dimension].get(_SAYS_NOTHING.sub("", unit.strip().casefold()))
+    factors = _FACTORS[dimension]
+    factor = factors.get(unit) or factors.get(_SAYS_NOTHING.sub("", unit.strip().casefold()))
     if factor is None:
         raise UnsoundError(f"the unit must be {dimension}, not {quoted(unit) if unit else 'missing'}", place)
     return value * factor

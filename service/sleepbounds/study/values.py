@@ -47,6 +47,9 @@ class Timeline(Struct, frozen=True, eq=False):
     def among(self, marks: tuple[Mark, ...]) -> Mask:
         return membership(marks)[self.mark]
 
+    def has(self, marks: tuple[Mark, ...]) -> bool:
+        return bool(np.count_nonzero(self.among(marks)))
+
     def total_ms(self, marks: tuple[Mark, ...]) -> int:
         return int((self.end_ms - self.start_ms)[self.among(marks)].sum())
 
