@@ -6,6 +6,7 @@ import pytest
 from sleepbounds.app import Standing, recall
 from tests.support import lab_files
 from tests.support.bundles import encoded
+from tests.support.hl7_messages import oru
 from tests.support.servers import until
 from tests.support.service import counted_study, row_counts, run_command, send, unsealed_chain
 
@@ -109,3 +110,12 @@ def test_in_a_cluster_the_workers_analyse_within_the_backlog_and_seal_a_withdraw
     assert site.run("withdraw", entries(site.service)[0].id, "--reason", "a test").exit_code == 0
     until(lambda: len(entries(site.service)) == 7, "the worker to seal the withdrawal")
     assert site.run("audit", "verify").exit_code == 0
+
+
+@embedded_only
+@pytest.mark.parametrize("options", [(), ("--epworth", "12")])
+def test_an_hl7_test_message_is_not_stored_even_when_options_have_it_converted(
+    settings, service, save, options
+):
+    result = run_command(settings, "import", save("test.hl7", oru(msh={11: "T"})), *options)
+    assert (result.exit_code, "test message" in result.stderr, entries(service)) == (2, True, [])

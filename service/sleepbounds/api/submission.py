@@ -7,9 +7,12 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from sleepbounds.api.reading import FHIR_JSON, NO_DETAILS, Source, media_type_of
+from sleepbounds.analysis import Basis
+from sleepbounds.api.basis import hl7_site
+from sleepbounds.api.reading import FHIR_JSON, HL7_V2, NO_DETAILS, Source, media_type_of
 from sleepbounds.errors import UnsoundError
 from sleepbounds.fhir import submission_bundle
+from sleepbounds.hl7.read import production_report
 from sleepbounds.labfiles import Details
 from sleepbounds.labfiles.details import patient_named
 from sleepbounds.study import Identifier, Study
@@ -23,13 +26,17 @@ class Payload(NamedTuple):
     media_type: str
 
 
-def submission_of(study: Study, source: Source, details: Details, *, unidentified: bool = False) -> Payload:
+def submission_of(
+    study: Study, source: Source, details: Details, basis: Basis, *, unidentified: bool = False
+) -> Payload:
     """`study` is what `read_source(source, details, basis)` gave.
 
     A Bundle or an HL7 message goes as it is, unless `details` change it. All else is converted.
     With `unidentified`, a night or a lab's file that names no patient gets a stand-in of its own.
     """
     media_type = media_type_of(source)
+    if media_type == HL7_V2:
+        production_report(source.data, hl7_site(basis))  # a converted Bundle would no longer say "test"
     if media_type is None:
         if unidentified and study.patient is None:
             stand_in = f"{UNIDENTIFIED_SYSTEM}|{study.name}-{_content_digest(source)}"

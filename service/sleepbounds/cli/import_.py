@@ -57,7 +57,8 @@ def import_(files: tuple[Path, ...], **given: Any) -> None:
             try:
                 study = _read(source, details, service.basis, progress, is_bulk)
                 with naming(source.place):
-                    importer.add(source.place, submission_of(study, source, details, unidentified=True))
+                    payload = submission_of(study, source, details, service.basis, unidentified=True)
+                    importer.add(source.place, payload)
                 unidentified += study.patient is None
             except InputError as error:
                 progress.clear()

@@ -12,7 +12,7 @@ import click
 import msgspec
 
 from sleepbounds.analysis import OPTION_NAMES, Basis
-from sleepbounds.api.basis import hl7_site, load_basis
+from sleepbounds.api.basis import load_basis
 from sleepbounds.api.reading import (
     FHIR_JSON,
     HL7_V2,
@@ -36,9 +36,8 @@ from sleepbounds.cli.options import analysis_options, format_option, output_opti
 from sleepbounds.cli.output import printable, write_all
 from sleepbounds.cli.remote import Remote, ServiceError, fhir_base
 from sleepbounds.cli.table import bundle_text
-from sleepbounds.errors import InputError, SettingsError, UnsoundError
+from sleepbounds.errors import InputError, SettingsError
 from sleepbounds.fhir import submission_bundle
-from sleepbounds.hl7.report import read_report
 from sleepbounds.labfiles import Details
 from sleepbounds.settings import load, variable
 
@@ -111,9 +110,7 @@ def _payload(source: Source, details: Details, basis: Basis) -> Payload:
     if warning := unknown_labels_warning(study, source):
         complain(warning)
     with naming(source.place):
-        if media_type == HL7_V2 and read_report(source.data, hl7_site(basis)).is_test:
-            raise UnsoundError("this is a test message, so it was not sent", "MSH-11")
-        payload = submission_of(study, source, details)
+        payload = submission_of(study, source, details, basis)
     if payload.media_type == HL7_V2:  # HTTP takes FHIR only
         return Payload(msgspec.json.encode(submission_bundle(study)), FHIR_JSON)
     return payload

@@ -26,12 +26,17 @@ _NOTHING_TO_ANALYSE = {
 
 def draft_submission(data: bytes, site: Site) -> Draft:
     """For the service, which files the result under a patient and must find the study again."""
-    report = read_report(data, site)
-    if report.is_test:
-        raise UnsoundError("a test message cannot become a patient's result", report.message.header.place(11))
+    report = production_report(data, site)
     draft = draft_report(report, site)
     check_identity(report, draft, site)
     return draft
+
+
+def production_report(data: bytes, site: Site) -> Report:
+    report = read_report(data, site)
+    if report.is_test:
+        raise UnsoundError("a test message cannot become a patient's result", report.message.header.place(11))
+    return report
 
 
 def draft_message(

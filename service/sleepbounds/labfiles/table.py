@@ -2,7 +2,7 @@
 
     table = Table(data, {"events": ["count"], "hours": ["sleep (h)"], "note": []}, required=["events"])
     for row in table:
-        row.line, row.integer("events"), row.number("hours"), row.get("note")
+        row.line, row.number("events"), row.number("hours"), row.get("note")
 
 A column is found under its own name or another listed for it, whatever the case, accents, spacing and
 punctuation. A unit is part of the name, so that `sleep (min)` is never taken for `sleep (h)`.
@@ -232,12 +232,6 @@ class Row:
 
     def optional_number(self, column: str, unit: str = "") -> float | None:
         return None if self.get(column) is None else self.number(column, unit)
-
-    def integer(self, column: str) -> int:
-        number = self.number(column)
-        if not number.is_integer():
-            raise self.fault(column, "is not a whole number")
-        return int(number)
 
     def flag(self, column: str) -> bool | None:
         """Yes or no, in the usual spellings; None where the cell is blank."""

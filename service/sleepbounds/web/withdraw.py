@@ -1,18 +1,19 @@
 """`$withdraw`, on one DiagnosticReport or on a study named by its patient and identifier."""
 
 import msgspec
-from flask import Blueprint, Response, request
+from flask import Blueprint, Response
 from msgspec import Struct
-from werkzeug.exceptions import NotFound, UnsupportedMediaType
+from werkzeug.exceptions import NotFound
 
+from sleepbounds.api.reading import fhir_text
 from sleepbounds.app import StudyName, UnknownStudyError, withdraw
 from sleepbounds.auth import Scope
-from sleepbounds.errors import MalformedError, quoted
+from sleepbounds.errors import MalformedError
+from sleepbounds.fhir.decoding import decode
 from sleepbounds.fhir.elements import date_time
 from sleepbounds.web.context import current_service, fhir_response
+from sleepbounds.web.formats import posted_resource
 from sleepbounds.web.gate import current_caller, needs, touched
-
-MEDIA_TYPES = ("application/fhir+json", "application/json")
 
 routes = Blueprint("withdraw", __name__, url_prefix="/fhir")
 
@@ -72,12 +73,7 @@ def _withdraw(study: str | StudyName, reason: str) -> Response:
 
 
 def _parameters(*names: str) -> list[str]:
-    if request.mimetype not in MEDIA_TYPES:
-        raise UnsupportedMediaType(f"send a Parameters resource as {' or '.join(MEDIA_TYPES)}")
-    try:
-        given = msgspec.json.decode(request.get_data(), type=_Parameters).parameter
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise MalformedError(f"not a Parameters resource: {quoted(str(error), 200)}") from None
+    given = decode(fhir_text(*posted_resource()), _Parameters, "Parameters").parameter
     values = {each.name: each.text for each in given}
     if sorted(each.name for each in given) != sorted(names) or not all(values.values()):
         raise MalformedError(f"give a value for each of these, once: {', '.join(names)}", "Parameters")
