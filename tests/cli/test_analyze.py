@@ -151,3 +151,20 @@ def test_analyze_starts_without_the_heavy_libraries(saved):
     assert not {"flask", "sqlalchemy", "celery", "pydantic", "jinja2", "scipy.stats", "scipy.optimize"} & set(
         modules
     )
+
+
+def test_a_long_run_on_several_cores_says_the_same_in_the_same_order(saved, tmp_path):
+    files = [saved(night(300 + 10 * number), f"{number}.json") for number in range(14)]
+    files[3].write_text("{")
+    files.insert(9, tmp_path / "absent.json")
+    arguments = ["analyze", *files, "--format", "json", "--resamples", "50"]
+    program = (
+        "import multiprocessing; from sleepbounds.cli import main, parallel, inputs;"
+        "multiprocessing.set_start_method('spawn'); parallel.usable_cores = lambda: 2;"
+        "inputs._BYTES_IN_BATCH = 1; main()"
+    )
+    spread = subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, text=True)
+    alone = run(*arguments)
+    assert (spread.returncode, spread.stdout, spread.stderr) == (2, alone.stdout, alone.stderr)
+    assert len(set(spread.stdout.splitlines())) == 13
+    assert spread.stderr.index("3.json") < spread.stderr.index("absent.json")

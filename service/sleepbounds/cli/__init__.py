@@ -1,6 +1,8 @@
 """The command line. Each command is a module of its own, imported only when it is run."""
 
+import gc
 import os
+from functools import cache
 from importlib import import_module
 from keyword import iskeyword
 
@@ -47,16 +49,25 @@ def complain(message: object) -> None:
     click.echo(f"sleepbounds: {message}", err=True)
 
 
+@cache
+def _imported(command_name: str) -> click.Command:
+    """Modules are never garbage. Looking for some in them, now and at exit, is a fifth of a short run."""
+    name = command_name.replace("-", "_") + ("_" if iskeyword(command_name) else "")
+    gc.disable()
+    try:
+        command: click.Command = getattr(import_module(f"{__name__}.{name}"), name)
+    finally:
+        gc.freeze()
+        gc.enable()
+    return command
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        name = cmd_name.replace("-", "_") + ("_" if iskeyword(cmd_name) else "")
-        command: click.Command = getattr(import_module(f"{__name__}.{name}"), name)
-        return command
+        return _imported(cmd_name) if cmd_name in COMMANDS else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -16,6 +16,7 @@ from sleepbounds.cli.options import analysis_options, format_option, options_fro
 from sleepbounds.cli.output import json_line, write_all
 from sleepbounds.cli.table import analysis_text
 from sleepbounds.stats import exact_bootstrap, resampler
+from sleepbounds.study import Study
 
 _WRITERS: dict[str, Callable[[Analysis], bytes]] = {
     "table": lambda result: analysis_text(as_json(result)).encode() + b"\n",
@@ -46,8 +47,13 @@ def analyze(files: tuple[Path, ...], output_format: str, output: Path | None, **
     bootstrapper = exact_bootstrap if resamples is None else resampler(resamples, given["seed"])
     analyzed = partial(analysis.analyze, options=options, basis=basis, bootstrapper=bootstrapper)
     details = details_from(given)
-    if write := _WRITERS.get(output_format):
-        write_all(inputs.each(lambda study: write(analyzed(study)), details, basis), output, files)
+    if output_format in _WRITERS:
+        work = partial(_written, analyzed, output_format)
+        write_all(inputs.each_on_all_cores(work, details, basis), output, files)
     else:
         documents.write_documents(inputs.each(analyzed, details, basis), output_format, output, files)
     inputs.finish()
+
+
+def _written(analyzed: Callable[[Study], Analysis], output_format: str, study: Study) -> bytes:
+    return _WRITERS[output_format](analyzed(study))

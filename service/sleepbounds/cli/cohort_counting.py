@@ -16,6 +16,7 @@ from sleepbounds.analysis.cohort import (
 )
 from sleepbounds.api.reading import Source, check_size, naming, read_source, sources_in
 from sleepbounds.cli.inputs import unknown_labels_warning
+from sleepbounds.cli.parallel import in_batches
 from sleepbounds.errors import InputError, MalformedError
 from sleepbounds.indices.reported import REPORTED_TOLERANCE
 from sleepbounds.labfiles import Details
@@ -48,18 +49,14 @@ class Counted(NamedTuple):
 
 
 def batches_of(sources: Iterable[Source], details: Details) -> Iterator[list[_Piece]]:
-    batch: list[_Piece] = []
-    weight = 0
-    for source in sources:
-        for piece in _pieces(source, details):
-            batch.append(piece)
-            whole_file = isinstance(piece, _File | Path)
-            weight += _ROWS_PER_FILE + len(source.data) // _BYTES_PER_ROW if whole_file else 1
-            if weight >= _ROWS_IN_BATCH:
-                yield batch
-                batch, weight = [], 0
-    if batch:
-        yield batch
+    pieces = (piece for source in sources for piece in _pieces(source, details))
+    return in_batches(pieces, _weight, _ROWS_IN_BATCH)
+
+
+def _weight(piece: _Piece) -> int:
+    if isinstance(piece, _File):
+        return _ROWS_PER_FILE + len(piece.source.data) // _BYTES_PER_ROW
+    return _ROWS_PER_FILE if isinstance(piece, Path) else 1
 
 
 def _pieces(source: Source, details: Details) -> Iterator[_Piece]:

@@ -1,9 +1,10 @@
 """The files that a command is given, and the options that supply what they lack."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
+from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import click
 
@@ -11,12 +12,20 @@ from sleepbounds.analysis import Basis
 from sleepbounds.api.reading import Source, naming, read_source, sources_in
 from sleepbounds.cli import BAD_INPUT, complain
 from sleepbounds.cli.options import Command, choice, stacked
+from sleepbounds.cli.parallel import in_batches, on_all_cores
 from sleepbounds.errors import InputError, quoted
 from sleepbounds.labfiles import UNKNOWN_LABEL, DateOrder, Details, Stamp, is_second_half
 from sleepbounds.labfiles.typed import parse_start, parse_zone
 from sleepbounds.study import Condition, EventKind, HypopneaRule, Study, StudyType
 
 _Result = TypeVar("_Result")
+_Piece = Source | InputError | Path
+"""A Path is a file too large to send to another process, which maps it anew."""
+_Outcome = tuple[str | None, _Result | InputError]
+"""A warning, if there is one, and the result or the refusal."""
+
+# A batch is about 50 ms of work. Analysing a study takes as long as reading this many bytes of it.
+_BYTES_PER_STUDY, _BYTES_IN_BATCH = 400_000, 5_000_000
 
 
 def files_argument(command: Command) -> Command:
@@ -79,6 +88,37 @@ def unknown_labels_warning(study: Study, source: Source) -> str | None:
     return f"{source.place}: not counted, since the label is unknown: {', '.join(unknown)}"
 
 
+class _Task(Generic[_Result]):
+    """Reading a study and working on it, in this process or in another."""
+
+    def __init__(self, work: Callable[[Study], _Result], details: Details, basis: Basis) -> None:
+        self._work, self._details, self._basis = work, details, basis
+
+    def outcome(self, piece: _Piece) -> _Outcome[_Result]:
+        if isinstance(piece, InputError):
+            return None, piece
+        warning = None
+        try:
+            source = next(sources_in(piece)) if isinstance(piece, Path) else piece
+            study = read_source(source, self._details, self._basis)
+            warning = unknown_labels_warning(study, source)
+            with naming(source.place):
+                return warning, self._work(study)
+        except InputError as error:
+            return warning, error.with_traceback(None)
+
+    def outcomes(self, batch: list[_Piece]) -> list[_Outcome[_Result]]:
+        return [self.outcome(piece) for piece in batch]
+
+
+def _portable(source: Source | InputError) -> _Piece:
+    return source.path if isinstance(source, Source) and source.mapped else source
+
+
+def _weight(piece: _Piece) -> int:
+    return _BYTES_PER_STUDY + (len(piece.data) if isinstance(piece, Source) else 0)
+
+
 class Inputs:
     """A bad file or line is reported and passed over. `finish` then ends the command with status 2."""
 
@@ -88,22 +128,35 @@ class Inputs:
         self.failures = 0
 
     def sources(self) -> Iterator[Source]:
+        for source in self._sources_or_errors():
+            if isinstance(source, InputError):
+                self.refuse(source)
+            else:
+                yield source
+
+    def each(self, work: Callable[[Study], _Result], details: Details, basis: Basis) -> Iterator[_Result]:
+        return self._told(map(_Task(work, details, basis).outcome, self._sources_or_errors()))
+
+    def each_on_all_cores(
+        self, work: Callable[[Study], _Result], details: Details, basis: Basis
+    ) -> Iterator[_Result]:
+        """Like `each`, for `work` that prints nothing. It and its results must be able to be pickled."""
+        batches = in_batches(map(_portable, self._sources_or_errors()), _weight, _BYTES_IN_BATCH)
+        return self._told(chain.from_iterable(on_all_cores(_Task(work, details, basis).outcomes, batches)))
+
+    def _sources_or_errors(self) -> Iterator[Source | InputError]:
         for path in self._files:
             try:
                 yield from sources_in(path)
             except InputError as error:
-                self.refuse(error)
+                yield error
 
-    def each(self, work: Callable[[Study], _Result], details: Details, basis: Basis) -> Iterator[_Result]:
-        for source in self.sources():
-            try:
-                study = read_source(source, details, basis)
-                if warning := unknown_labels_warning(study, source):
-                    complain(warning)
-                with naming(source.place):
-                    result = work(study)
-            except InputError as error:
-                self.refuse(error)
+    def _told(self, outcomes: Iterable[_Outcome[_Result]]) -> Iterator[_Result]:
+        for warning, result in outcomes:
+            if warning:
+                complain(warning)
+            if isinstance(result, InputError):
+                self.refuse(result)
             else:
                 yield result
 

@@ -4,10 +4,11 @@ import os
 import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent import futures
 from itertools import chain, islice
 from typing import Any, TypeVar
 
+_Item = TypeVar("_Item")
 _Batch = TypeVar("_Batch")
 _Result = TypeVar("_Result")
 
@@ -23,6 +24,19 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def in_batches(items: Iterable[_Item], weigh: Callable[[_Item], int], full: int) -> Iterator[list[_Item]]:
+    """A batch ends with the item that brings its weight to `full`."""
+    batch, weight = [], 0
+    for item in items:
+        batch.append(item)
+        weight += weigh(item)
+        if weight >= full:
+            yield batch
+            batch, weight = [], 0
+    if batch:
+        yield batch
+
+
 def on_all_cores(work: Callable[[_Batch], _Result], batches: Iterable[_Batch]) -> Iterator[_Result]:
     """Like `map`: in order, and reading only a few batches ahead. All three must be able to be pickled."""
     rest, workers = iter(batches), usable_cores()
@@ -30,8 +44,8 @@ def on_all_cores(work: Callable[[_Batch], _Result], batches: Iterable[_Batch]) -
     if workers == 1 or len(first) < _FEWEST_BATCHES_FOR_POOL:
         yield from map(work, chain(first, rest))
         return
-    pending: deque[Future[_Result]] = deque()
-    pool = ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(work,))
+    pending: deque[futures.Future[_Result]] = deque()
+    pool = futures.ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(work,))
     try:
         for batch in chain(first, rest):
             pending.append(pool.submit(_run, batch))

@@ -1,5 +1,7 @@
 """The paper's bootstrap done literally, with random draws. No stored verdict rests on it."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,16 +19,16 @@ def resampler(resamples: int, seed: int) -> Bootstrapper:
         raise UnsoundError(f"must be from 1 to {MAX_RESAMPLES:,}, not {resamples:,}", "resamples")
     if seed < 0:
         raise UnsoundError(f"must be 0 or more, not {seed}", "seed")
+    return partial(_resample, resamples, seed)
 
-    def resample(sample: Sample) -> Bootstrap | None:
-        gaps = pooled_gaps(sample)
-        if gaps is None:
-            return None
-        random, batch = np.random.default_rng(seed), DRAWS_AT_ONCE // len(gaps)
-        counts = [_draw_nights(gaps, min(batch, resamples - n), random) for n in range(0, resamples, batch)]
-        return Bootstrap(np.bincount(np.concatenate(counts)).cumsum() / resamples, totals(sample)[1])
 
-    return resample
+def _resample(resamples: int, seed: int, sample: Sample) -> Bootstrap | None:
+    gaps = pooled_gaps(sample)
+    if gaps is None:
+        return None
+    random, batch = np.random.default_rng(seed), DRAWS_AT_ONCE // len(gaps)
+    counts = [_draw_nights(gaps, min(batch, resamples - n), random) for n in range(0, resamples, batch)]
+    return Bootstrap(np.bincount(np.concatenate(counts)).cumsum() / resamples, totals(sample)[1])
 
 
 def _draw_nights(gaps: NDArray[np.int64], nights: int, random: "np.random.Generator") -> NDArray[np.int64]:
