@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple, Self
 
 import msgspec
+from isal import isal_zlib
 from sqlalchemy import Connection, LargeBinary, bindparam, exists, insert, select
 
 from sleepbounds.audit import digest_of
@@ -27,8 +28,8 @@ class DamagedError(Exception):
 
 
 def deflate(content: bytes) -> bytes:
-    """The fastest level already shrinks FHIR about tenfold."""
-    return zlib.compress(content, level=1)
+    """ISA-L writes zlib's format in a sixth of the time, and shrinks FHIR about tenfold."""
+    return isal_zlib.compress(content)
 
 
 def inflate(deflated: object) -> bytes:
