@@ -70,7 +70,7 @@ class Measurement:
             pooled = self.pool.rates.get(rate)
             if pooled and pooled.doubt is None:
                 found = self._estimate(rate, pooled.least, self._options.sides)
-                graded = None if index in UNGRADED else self._severity(rate, pooled.least)
+                graded = None if index in UNGRADED else self._severity(rate, pooled.least, found)
                 results[index] = IndexResult(found, pooled.least, graded)
         return results
 
@@ -98,8 +98,9 @@ class Measurement:
         most = self._reading(measure, pooled.most) if pooled.most else None
         return Measured(least, most, str(pooled.doubt))
 
-    def _severity(self, rate: Rate, sample: Sample) -> str:
-        return severity(*self._reading(rate, sample).interval, self._facts.is_child)
+    def _severity(self, rate: Rate, sample: Sample, found: Estimate) -> str:
+        span = found if self._options.sides is Sides.BOTH else self._reading(rate, sample).interval
+        return severity(span.lower, span.upper, self._facts.is_child)
 
     def _reading(self, rate: Rate, sample: Sample) -> Reading:
         """A rule needs both bounds. Where one side is asked for, each is the one-sided bound."""

@@ -11,7 +11,7 @@ from sleepbounds.indices import Part
 from sleepbounds.rules import Decision, Evidence, Measured, Reading
 from sleepbounds.scorers import StagingModel, staging_spread
 from sleepbounds.stats import Interval
-from sleepbounds.study import Family, Index, Share, Stage, Timeline
+from sleepbounds.study import Family, Index, Measure, Share, Stage, Timeline
 
 _COARSE = (Stage.ASLEEP, Stage.NREM)
 
@@ -34,7 +34,7 @@ def staging_of(
     sleep, rem = (Interval(*map(sum, zip(*hours, strict=True))) for hours in zip(*spreads, strict=True))
     # With no sleep left there would be no AHI at all; a tenth of it is as far as the range goes.
     factors = (evidence.hours / sleep.upper, evidence.hours / max(sleep.lower, evidence.hours / 10))
-    others = (decide_again(_scaled(evidence, factor)) for factor in factors)
+    others = (decide_again(_scaled(evidence, headline.rule.measures, factor)) for factor in factors)
     could_change = _near_threshold(headline, evidence, factors) and any(
         (other.standard, other.verdict) != (headline.standard, headline.verdict) for other in others
     )
@@ -62,7 +62,7 @@ def _near_threshold(headline: Decision, evidence: Evidence, factors: tuple[float
     )
 
 
-def _scaled(evidence: Evidence, factor: float) -> Evidence:
+def _scaled(evidence: Evidence, wanted: frozenset[Measure], factor: float) -> Evidence:
     def scaled(reading: Reading) -> Reading:
         interval, cautious = (
             Interval(a * factor, b * factor) for a, b in (reading.interval, reading.cautious)
@@ -71,7 +71,7 @@ def _scaled(evidence: Evidence, factor: float) -> Evidence:
 
     measures = dict(evidence.measures)
     for measure, found in evidence.measures.items():
-        if not isinstance(measure, Share):
+        if measure in wanted and not isinstance(measure, Share):
             least = scaled(found.least)
             most = least if found.most is found.least else scaled(found.most) if found.most else None
             measures[measure] = Measured(least, most, found.doubt)

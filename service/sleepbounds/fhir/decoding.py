@@ -1,6 +1,7 @@
 """Bytes to structs, with errors that name the place as a FHIRPath."""
 
 import re
+from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
 
@@ -10,18 +11,13 @@ from sleepbounds.errors import MalformedError, UnsoundError
 
 _Decoded = TypeVar("_Decoded")
 _AT = re.compile(r"(.*) - at `\$(.*)`", re.DOTALL)
-
-
-@cache
-def _decoder(kind: object) -> "msgspec.json.Decoder[Any]":
-    """Working out a type such as `list[Valued]` takes longer than decoding a component with it."""
-    return msgspec.json.Decoder(kind)
+# Working out a type such as `list[Valued]` takes longer than decoding a component with it.
+_decoder_for: Callable[[type], "msgspec.json.Decoder[Any]"] = cache(msgspec.json.Decoder)
 
 
 def decode(data: bytes | str, kind: type[_Decoded], place: str) -> _Decoded:
     try:
-        decoder: msgspec.json.Decoder[_Decoded] = _decoder(kind)
-        return decoder.decode(data)
+        decoded: _Decoded = _decoder_for(kind).decode(data)
     except msgspec.ValidationError as error:
         found = _AT.fullmatch(str(error))
         cause, path = found.groups() if found else (str(error), "")
@@ -32,6 +28,7 @@ def decode(data: bytes | str, kind: type[_Decoded], place: str) -> _Decoded:
         raise MalformedError(f"not valid JSON: {error}", place) from None
     except RecursionError:
         raise MalformedError("the JSON is nested too deeply", place) from None
+    return decoded
 
 
 def entry_path(entry: int) -> str:

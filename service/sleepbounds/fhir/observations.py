@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+from msgspec import Raw
+
 from sleepbounds.errors import MalformedError
 from sleepbounds.fhir import times, values
 from sleepbounds.fhir.code_map import CodeMap, describe
@@ -54,11 +56,15 @@ class ObservationReader:
         """Entries that differ only in time and value form a group, whose codes are read once."""
         groups: defaultdict[object, Entries] = defaultdict(dict)
         usual_subject = first_of(entries)[1].subject if entries else ABSENT
+        last_code: Raw | None = None
         for at, one in entries.items():
             if one.modifier_extension or one.data_absent_reason or one.value_boolean is False:
                 groups[at][at] = one
             elif one.subject == usual_subject and one.status == "final" and not one.performer:
-                groups[bytes(one.code)][at] = one  # nearly all are, and this key is the quickest
+                # Nearly all are such, and most have the code of the one before, which spares making a key.
+                if one.code != last_code:
+                    last_code, usual_group = one.code, groups[bytes(one.code)]
+                usual_group[at] = one
             else:
                 groups[bytes(one.code), bytes(one.subject), bytes(one.performer), one.status][at] = one
         for group in groups.values():

@@ -101,9 +101,9 @@ class Observation(
     tag_field="resourceType",
     tag=True,
     rename="camel",
-    kw_only=True,
     forbid_unknown_fields=True,
 ):
+    # Not keyword-only, which puts these before the unread ones, where the decoder finds them sooner.
     status: ObservationStatus
     subject: Raw = ABSENT
     effective_period: Period | None = None

@@ -48,20 +48,21 @@ def decide(rule: Rule, evidence: Evidence, policy: Policy | None = None, day: da
 
     truths = [criterion.truth(evidence) for criterion in rule.criteria]
     truth = of_age & rule.logic.truth(truths)
-    standard, inclusive, exclusive = verdicts = [_verdict(view, truth) for view in _VIEWS.values()]
+    verdicts = {each: _verdict(view, truth) for each, view in _VIEWS.items()}
+    standard, inclusive, exclusive = verdicts.values()
     robust = status_in(CAUTIOUS_INCLUSIVE, truth) is status_in(CAUTIOUS_EXCLUSIVE, truth)
     return Decision(
         rule=rule,
         policy=policy,
-        verdict=_verdict(_VIEWS[policy], truth),
+        verdict=verdicts[policy],
         standard=standard,
         inclusive=inclusive,
         exclusive=exclusive,
         robust=robust,
         criteria=_findings(rule, evidence, truths, _VIEWS[policy]),
         missing_by_policy={
-            each: _missing(rule, evidence, truths, of_age, view)
-            for (each, view), verdict in zip(_VIEWS.items(), verdicts, strict=True)
+            each: _missing(rule, evidence, truths, of_age, _VIEWS[each])
+            for each, verdict in verdicts.items()
             if verdict is Verdict.NEEDS_INFORMATION
         },
         deciding=() if robust else _deciding(rule, evidence, truths),

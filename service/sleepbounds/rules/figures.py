@@ -8,6 +8,7 @@ from sleepbounds.study import MEASURE_NAMES, Index, Measure, RuleRate, Share, St
 
 NOT_SCORED = "not scored"
 _MOST_DECIMALS = 10
+_FORMATS = [f".{decimals}f" for decimals in range(_MOST_DECIMALS + 1)]
 _HOME_TEST_NAMES: dict[Measure, str] = {
     Index.AHI: "REI",
     Index.AHI_3A: "REI 3%",
@@ -25,7 +26,7 @@ def show_number(value: float, thresholds: Collection[float], decimals: int = 1) 
     >>> show_number(14.96, [5]), show_number(14.96, [15]), show_number(14.996, [15])
     ('15.0', '14.96', '14.996')
     """
-    text = f"{value:.{decimals}f}"
+    text = format(value, _FORMATS[decimals])
     for threshold in thresholds:
         if abs(value - threshold) <= 0.5 and _side(float(text), threshold) != _side(value, threshold):
             return show_number(value, thresholds, decimals + 1) if decimals < _MOST_DECIMALS else text
