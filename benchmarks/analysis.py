@@ -27,10 +27,10 @@ def bundles(paths):
 
 
 def seconds_each(job, bodies):
-    began = time.perf_counter()
+    began = time.process_time()
     for body in bodies:
         job(body)
-    return (time.perf_counter() - began) / len(bodies)
+    return (time.process_time() - began) / len(bodies)
 
 
 def main_job(basis):
@@ -38,7 +38,7 @@ def main_job(basis):
 
 
 def compare(bodies):
-    """Seconds a study for the baseline and for us: the best of some rounds, taken in turn."""
+    """CPU seconds a study for the baseline and for us: the best of some rounds, taken in turn."""
     ours = main_job(api.load_basis({}))
     rounds = [(seconds_each(baseline.analyze, bodies), seconds_each(ours, bodies)) for _ in range(ROUNDS)]
     return tuple(map(min, zip(*rounds, strict=True)))
