@@ -24,6 +24,7 @@ from sleepbounds.fhir.parameters import unwrap
 from sleepbounds.labfiles import Details, Sibling, apply_details, draft_lab_file
 from sleepbounds.labfiles.night import draft_night
 from sleepbounds.study import Draft, Identifier, RecordingDraft, Study, assemble
+from sleepbounds.study.expansion import check_json
 from sleepbounds.study.limits import MAX_BYTES
 
 FHIR_JSON = "application/fhir+json"
@@ -196,9 +197,11 @@ def _xml_root(data: bytes) -> str | None:
 
 def json_text(data: bytes) -> str:
     try:
-        return data.decode(json.detect_encoding(data))
+        text = data.decode(json.detect_encoding(data))
     except UnicodeError as error:
         raise MalformedError(f"not valid JSON: {error}") from None
+    check_json(text)
+    return text
 
 
 def _beside(path: Path, name: str) -> bytes | None:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from sleepbounds.errors import InputError, SettingsError, UnsoundError, quoted
+from sleepbounds.errors import InputError, SettingsError, TooLargeError, UnsoundError, quoted
 from sleepbounds.fhir.decoding import decode
 from sleepbounds.fhir.structs import Concept, Element
 from sleepbounds.study import (
@@ -15,6 +15,7 @@ from sleepbounds.study import (
     Stage,
     StudyType,
 )
+from sleepbounds.study.limits import MAX_CONCEPT_CHARS
 from sleepbounds.study.terms import OWN_SYSTEM, SYNONYMS, Term
 
 _READ = (Term, EventKind, NeverCounted, Index, Stage, Position, StudyType, HypopneaRule, Condition)
@@ -93,7 +94,10 @@ def describe(concept: Concept) -> str:
 
 
 def words_of(concept: Concept) -> str:
-    return " ".join([concept.text, *(f"{coding.code} {coding.display}" for coding in concept.coding)])
+    words = " ".join([concept.text, *(f"{coding.code} {coding.display}" for coding in concept.coding)])
+    if len(words) > MAX_CONCEPT_CHARS:
+        raise TooLargeError(f"the words of a code are over the limit of {MAX_CONCEPT_CHARS:,} characters")
+    return words
 
 
 def _read_concept_map(data: bytes) -> dict[tuple[str, str], str]:

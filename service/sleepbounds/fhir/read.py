@@ -2,7 +2,9 @@
 
 from datetime import UTC, tzinfo
 
-from sleepbounds.errors import UnsoundError
+import msgspec
+
+from sleepbounds.errors import TooLargeError, UnsoundError
 from sleepbounds.fhir import structs, times
 from sleepbounds.fhir.code_map import CodeMap, words_of
 from sleepbounds.fhir.decoding import decode, entry_path
@@ -11,6 +13,7 @@ from sleepbounds.fhir.problems import is_void, named_by, read_problem
 from sleepbounds.fhir.references import Resolver, link_to, sole_patient
 from sleepbounds.fhir.values import refuse_modifier
 from sleepbounds.study import Draft, Link
+from sleepbounds.study.limits import MAX_REFERENCE_CHARS
 from sleepbounds.study.terms import POLYSOMNOGRAPHY_PANEL, POLYSOMNOGRAPHY_REPORT
 
 
@@ -40,7 +43,19 @@ def draft_bundle(data: bytes | str, codes: CodeMap) -> Draft:
     reader = ObservationReader(draft, codes, links)
     reader.read(observations)
     _read_others(others, reader.subjects, draft, codes, links)
+    _refuse_long_references(draft)
     return draft
+
+
+def _refuse_long_references(draft: Draft) -> None:
+    """Every resource of the result repeats them."""
+    links = (draft.patient and draft.patient.link, draft.encounter, *draft.orders)
+    if len(msgspec.json.encode((draft.identifier, links))) > MAX_REFERENCE_CHARS:
+        raise TooLargeError(
+            "the study's identifier and its references to the patient, the encounter and the orders "
+            f"are over the limit of {MAX_REFERENCE_CHARS:,} characters in all",
+            "Bundle",
+        )
 
 
 def _read_others(

@@ -5,7 +5,8 @@ import json
 from pydantic import ValidationError
 
 from fhir.resources.R4B.bundle import Bundle
-from sleepbounds.errors import MalformedError, TooLargeError
+from sleepbounds.errors import MalformedError
+from sleepbounds.study.expansion import check_json
 
 MAX_VALUES = 500_000
 MAX_FAULTS = 100
@@ -13,8 +14,7 @@ MAX_FAULTS = 100
 
 def faults_in(bundle: str) -> list[MalformedError]:
     """The first faults. They may quote the Bundle, so they are for its sender and never for a log."""
-    if bundle.count(",") + bundle.count("{") > MAX_VALUES:
-        raise TooLargeError(f"over the limit of {MAX_VALUES:,} JSON values for $validate")
+    check_json(bundle, MAX_VALUES)
     try:
         Bundle.model_validate(json.loads(bundle))
     except ValidationError as error:

@@ -10,15 +10,17 @@ import re
 from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
-from xml.etree.ElementTree import Element, ParseError, SubElement, tostring
+from xml.etree.ElementTree import Element, ParseError, SubElement, fromstring, tostring
 
 import msgspec
 from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import fromstring, iterparse
+from defusedxml.ElementTree import iterparse
 
 from sleepbounds.errors import MalformedError, TooLargeError, quoted
+from sleepbounds.study.expansion import check_xml
 
 MAX_XML_BYTES = 16 * 2**20
+_OPENING_BYTES = 2**16
 
 NAMESPACE = "http://hl7.org/fhir"
 _IN_FHIR = f"{{{NAMESPACE}}}"
@@ -63,7 +65,7 @@ def _definitions(type_name: str) -> dict[str, _Definition]:
 def root_of(data: bytes) -> str | None:
     """The type of the resource, if these bytes begin as FHIR XML."""
     with suppress(ParseError, ValueError, LookupError):
-        tag: str = next(iterparse(io.BytesIO(data), ("start",)))[1].tag
+        tag: str = next(iterparse(io.BytesIO(data[:_OPENING_BYTES]), ("start",)))[1].tag
         return tag.removeprefix(_IN_FHIR) if tag.startswith(_IN_FHIR) else None
     return None
 
@@ -71,8 +73,11 @@ def root_of(data: bytes) -> str | None:
 def to_json(data: bytes) -> bytes:
     if len(data) > MAX_XML_BYTES:
         raise TooLargeError(f"over the limit of {MAX_XML_BYTES >> 20} MiB for XML; send it as JSON")
+    check_xml(data)
     try:
-        root = fromstring(data, forbid_dtd=True)
+        # A DOCTYPE can only come before the root. With none there, the faster parser is safe too.
+        next(iterparse(io.BytesIO(data), ("start",), forbid_dtd=True))
+        root = fromstring(data)
     except DefusedXmlException:
         raise MalformedError("FHIR XML may have no DOCTYPE and no entities") from None
     except (ParseError, ValueError, LookupError) as error:
@@ -112,7 +117,8 @@ def _read_children(element: Element, type_name: str, place: str) -> dict[str, An
     for name, group in groups.items():
         definition = _definitions(type_name).get(name, _UNKNOWN)
         is_list = definition.repeats or len(group) > 1
-        places = [f"{place}.{name}[{n}]" for n in range(len(group))] if is_list else [f"{place}.{name}"]
+        here = f"{place}.{name[:64]}"
+        places = (f"{here}[{n}]" for n in range(len(group))) if is_list else [here]
         values, extras = zip(*map(_read_element, group, [definition] * len(group), places), strict=True)
         for key, parts in ((name, values), (f"_{name}", extras)):
             if parts.count(None) < len(parts):

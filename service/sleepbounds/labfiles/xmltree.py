@@ -10,6 +10,7 @@ from defusedxml.ElementTree import DefusedXMLParser
 from sleepbounds.errors import MalformedError, TooLargeError, quoted
 from sleepbounds.labfiles.spelling import parse_number
 from sleepbounds.labfiles.text import decode
+from sleepbounds.study.expansion import check_namespaces
 
 _MOST_ELEMENTS = 1_000_000
 _LINE = " line"  # No attribute of a document can have this name.
@@ -40,6 +41,7 @@ class _Builder(TreeBuilder):
 
 def parse_xml(data: bytes, roots: Collection[str]) -> Element:
     """The bytes decide the encoding: an editor that saves in another leaves the declaration as it was."""
+    check_namespaces(data)
     text = decode(data)
     body = text.lstrip()
     blank_lines = text.count("\n", 0, len(text) - len(body))

@@ -25,8 +25,6 @@ MAX_WARNINGS = 100
 THREADS = 256
 """What a server gives this application. Posts that wait may not take all, or probes would go unanswered."""
 _waiting = threading.BoundedSemaphore(THREADS - 56)
-# More Bundles parsed at once would only take more memory, and starve the other threads.
-_parsing = threading.BoundedSemaphore(4)
 
 routes = Blueprint("analyze", __name__, url_prefix="/fhir")
 
@@ -48,8 +46,7 @@ def analyze() -> Response:
 @needs(Scope.SUBMIT)
 def validation() -> Response:
     """As FHIR asks, the answer is `200` whether or not the Bundle is valid."""
-    body, media_type = posted_resource()
-    with _parsing:
+    with posted_resource() as (body, media_type):
         found = validate(current_service(), body, media_type, list(request.args.items(multi=True)))
     if found.refusal:
         verdict = issue_for(ISSUE_CODES[status_of(found.refusal)], found.refusal)
@@ -83,8 +80,8 @@ def status(job_id: str) -> Response:
 
 
 def _submit() -> Job:
-    service, (body, media_type) = current_service(), posted_resource()
-    with _parsing:
+    service = current_service()
+    with posted_resource() as (body, media_type):
         options = read_options(body, media_type, request.args.items(multi=True), service.basis)
         return submit(
             service, Submission(body, media_type, current_caller().name, options, visit=current_visit())

@@ -8,7 +8,6 @@ from flask import Blueprint, Response, request
 from msgspec import Struct, field
 from werkzeug.exceptions import NotFound
 
-from sleepbounds.api.reading import check_size
 from sleepbounds.app import Period, UnknownStudyError
 from sleepbounds.app.audit_report import Question, audit_report, report_csv, report_json
 from sleepbounds.app.exporting import export_evidence
@@ -20,8 +19,11 @@ from sleepbounds.errors import MalformedError, quoted
 from sleepbounds.labfiles import DateOrder
 from sleepbounds.labfiles.decisions import read_decisions
 from sleepbounds.rules import Policy
+from sleepbounds.web.bodies import posted_body
 from sleepbounds.web.context import current_service
 from sleepbounds.web.gate import current_visit, needs
+
+MAX_DECISIONS_BYTES = 16 * 2**20
 
 routes = Blueprint("audit", __name__, url_prefix="/audit")
 
@@ -49,8 +51,13 @@ def report() -> Response:
     query = _query(_ReportQuery)
     question = Question(query.rule, Period(query.first, query.last), policy=query.policy)
     if request.method == "POST":
-        check_size(len(data := request.get_data()))
-        question = question._replace(decisions=read_decisions(data, query.date_order))
+        with posted_body(MAX_DECISIONS_BYTES) as body:
+            decisions = read_decisions(body, query.date_order)
+            return _report(question._replace(decisions=decisions), query)
+    return _report(question, query)
+
+
+def _report(question: Question, query: _ReportQuery) -> Response:
     found = audit_report(current_service(), question, current_visit())
     if query.format == "json":
         return Response(report_json(found), mimetype="application/json")

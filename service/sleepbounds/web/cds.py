@@ -1,16 +1,19 @@
 """CDS Hooks: discovery, and one service for each hook."""
 
-from flask import Blueprint, current_app, request, url_for
+from flask import Blueprint, current_app, url_for
 from flask.blueprints import BlueprintSetupState
 
 from sleepbounds.app.advice import AdviceSettings, Coverage, advise_on_chart, advise_on_orders
 from sleepbounds.auth import Scope
 from sleepbounds.fhir.cards import Card
 from sleepbounds.fhir.elements import Json
-from sleepbounds.fhir.hooks import PREFETCH, Hook, read_hook_call
+from sleepbounds.fhir.hooks import PREFETCH, Hook, HookCall, read_hook_call
 from sleepbounds.settings import load
+from sleepbounds.web.bodies import posted_body
 from sleepbounds.web.context import current_service
 from sleepbounds.web.gate import current_visit, needs, takes_cds_jwt
+
+MAX_CALL_BYTES = 4 * 2**20
 
 SERVICES = {
     Hook.PATIENT_VIEW: {
@@ -45,7 +48,7 @@ def discovery() -> Json:
 @needs(Scope.READ)
 @takes_cds_jwt
 def patient_view() -> Json:
-    call = read_hook_call(request.get_data(cache=False), Hook.PATIENT_VIEW)
+    call = _posted_call(Hook.PATIENT_VIEW)
     return _cards(advise_on_chart(current_service(), call, current_visit()))
 
 
@@ -53,9 +56,14 @@ def patient_view() -> Json:
 @needs(Scope.READ)
 @takes_cds_jwt
 def order_sign() -> Json:
-    call = read_hook_call(request.get_data(cache=False), Hook.ORDER_SIGN)
+    call = _posted_call(Hook.ORDER_SIGN)
     coverage = current_app.extensions["coverage"]
     return _cards(advise_on_orders(current_service(), call, current_visit(), coverage))
+
+
+def _posted_call(hook: Hook) -> HookCall:
+    with posted_body(MAX_CALL_BYTES) as body:
+        return read_hook_call(body, hook)
 
 
 def _cards(card: Card | None) -> Json:

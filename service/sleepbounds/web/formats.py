@@ -1,12 +1,16 @@
 """Which of FHIR's two formats a request is in, and which it wants back."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from flask import g, request
 from werkzeug.datastructures import MIMEAccept
-from werkzeug.exceptions import NotAcceptable, RequestEntityTooLarge, UnsupportedMediaType
+from werkzeug.exceptions import NotAcceptable, UnsupportedMediaType
 
 from sleepbounds.api.reading import FHIR_JSON as JSON
 from sleepbounds.api.reading import FHIR_XML as XML
 from sleepbounds.study.limits import MAX_BYTES
+from sleepbounds.web.bodies import posted_body
 
 __all__ = ["JSON", "XML", "negotiate", "posted_resource", "wanted_format"]
 
@@ -17,14 +21,13 @@ _FORMATS = dict.fromkeys((JSON, "application/json", "application/json+fhir"), JS
 _NAMED = _FORMATS | {"json": JSON, "xml": XML}
 
 
-def posted_resource() -> tuple[bytes, str]:
+@contextmanager
+def posted_resource(limit: int = MAX_BYTES) -> Iterator[tuple[bytes, str]]:
     """The body as it was received, and its format."""
     if request.mimetype not in _FORMATS or request.content_encoding not in (None, "identity"):
         raise UnsupportedMediaType(f"send the resource, uncompressed, as {JSON} or {XML}")
-    body = request.get_data(cache=False)
-    if len(body) > MAX_BYTES:
-        raise RequestEntityTooLarge
-    return body, _FORMATS[request.mimetype]
+    with posted_body(limit) as body:
+        yield body, _FORMATS[request.mimetype]
 
 
 def negotiate(named: str | None = None) -> None:

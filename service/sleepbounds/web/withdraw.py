@@ -11,6 +11,7 @@ from sleepbounds.auth import Scope
 from sleepbounds.errors import MalformedError
 from sleepbounds.fhir.decoding import decode
 from sleepbounds.fhir.elements import date_time
+from sleepbounds.web.bodies import SMALL_BYTES
 from sleepbounds.web.context import current_service, fhir_response
 from sleepbounds.web.formats import posted_resource
 from sleepbounds.web.gate import current_caller, needs, touched
@@ -73,7 +74,8 @@ def _withdraw(study: str | StudyName, reason: str) -> Response:
 
 
 def _parameters(*names: str) -> list[str]:
-    given = decode(fhir_text(*posted_resource()), _Parameters, "Parameters").parameter
+    with posted_resource(SMALL_BYTES) as posted:
+        given = decode(fhir_text(*posted), _Parameters, "Parameters").parameter
     values = {each.name: each.text for each in given}
     if sorted(each.name for each in given) != sorted(names) or not all(values.values()):
         raise MalformedError(f"give a value for each of these, once: {', '.join(names)}", "Parameters")

@@ -1,7 +1,6 @@
 """A lab's file in, its report out. Neither is stored."""
 
 import re
-import threading
 from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
@@ -16,7 +15,8 @@ from sleepbounds.errors import InputError
 from sleepbounds.labfiles import DateOrder, Details, Stamp, is_second_half
 from sleepbounds.labfiles.typed import parse_start, parse_zone
 from sleepbounds.study import Condition, EventKind, HypopneaRule, StudyType
-from sleepbounds.study.limits import MAX_BODY_MASS_INDEX, MAX_EPWORTH, MAX_RECORDING_HOURS
+from sleepbounds.study.limits import MAX_BODY_MASS_INDEX, MAX_BYTES, MAX_EPWORTH, MAX_RECORDING_HOURS
+from sleepbounds.web.bodies import turn_to_parse
 from sleepbounds.web.context import current_service
 from sleepbounds.web.gate import needs, takes_cookie, touched
 from sleepbounds.web.pages.forms import Form, Parser, day, number, one_of, whole
@@ -45,8 +45,6 @@ LABELS = {
 }
 SCORED = (EventKind.HYPOPNEA, EventKind.RERA, EventKind.DESATURATION, EventKind.LEG_MOVEMENT)
 _OPTION = re.compile(rf"`?--({'|'.join(LABELS)})\b`?")
-# More files parsed at once would only take more memory.
-_reading = threading.BoundedSemaphore(2)
 
 
 @pages.route(f"{PRIVATE}/upload", methods=["GET", "POST"])
@@ -67,7 +65,7 @@ def upload() -> Response:
 
 def _report(details: Details) -> Response:
     basis = current_service().basis
-    with _reading:
+    with turn_to_parse(request.content_length or MAX_BYTES):
         sent = [file for file in request.files.getlist("files") if file.filename]
         files = {str(file.filename): file.read() for file in sent}
         firsts = [name for name in files if not is_second_half(name, files)]
