@@ -151,3 +151,20 @@ def test_with_the_database_down_the_sender_is_asked_to_try_again():
         url = f"postgresql://nobody@127.0.0.1:{unused.getsockname()[1]}/none"
         with closing(Service.open(ServiceSettings(database_url=url))) as service:
             assert [receive(service, each, "mllp:test").code for each in (oru(), oru(*LOCAL))] == ["AR", "AR"]
+
+
+def test_a_late_resend_undoes_neither_a_correction_nor_a_new_study_under_the_freed_number(service):
+    first, recall = oru(), oru(msh={10: "M3"}, obr={25: "X"})
+    original = job_of(service, take(service, first))
+    take(service, oru(*figures(20, "C"), msh={10: "M2"}, obr={25: "C"}))
+    assert job_of(service, take(service, first)).id == original.id
+    for message in (recall, oru(*figures(30), msh={10: "M4"}), recall):
+        assert take(service, message).code == "AA"
+    assert [row_counts(service)[table] for table in ("jobs", "withdrawals")] == [3, 1]
+
+
+def test_a_withdrawal_is_held_against_the_current_result_and_not_the_last_to_arrive(service):
+    take(service, oru(obr={22: "20260310120000-0500"}))
+    take(service, oru(*figures(20), obr={22: "20260305120000-0500"}))
+    assert "issued later" in take(service, oru(obr={22: "20260307120000-0500", 25: "X"})).text
+    assert row_counts(service)["withdrawals"] == 0

@@ -68,6 +68,14 @@ TAMPERINGS = {
         "rule-osa-adult disagrees in standard",
     ),
     "search-patient": (statements("UPDATE analyses SET patient = 'x' WHERE record_number = 5"), 5, "patient"),
+    "job-caller": (
+        statements("UPDATE jobs SET caller = 'x' WHERE revision = 2"),
+        2,
+        "job disagrees in caller",
+    ),
+    "job-fingerprint": (statements("UPDATE jobs SET fingerprint = 'x' WHERE revision = 2"), 2, "fingerprint"),
+    "lost-job": (statements("DELETE FROM jobs WHERE revision = 2"), 2, "its job is missing"),
+    "job-basis": (lambda s, jobs: edit_content(s, jobs[1].basis, b"hgns", b"hgnz"), 1, "list of the basis"),
     "lost-finding": (
         statements("DELETE FROM findings WHERE record_number = 1 AND name = 'ahi'"),
         1,
@@ -178,3 +186,10 @@ def test_four_workers_leave_one_chain_which_holds_even_while_they_write(service,
             assert not list(Verification(service))
     verification = Verification(service)
     assert (list(verification), verification.head.number) == ([], 24)
+
+
+@embedded_only
+def test_bytes_that_are_no_text_are_named_like_any_other_change(settings, service, jobs):
+    sql(service, "UPDATE findings SET standard = cast(x'ff' as text) WHERE record_number = 2")
+    result = verify(settings)
+    assert (result.exit_code, "record 2" in result.stdout) == (1, True)

@@ -4,12 +4,15 @@ import json
 
 import pytest
 
-from sleepbounds.app import result_of
+from sleepbounds.analysis import Options
+from sleepbounds.app import Submission, result_of, submit, withdraw
+from sleepbounds.app.withdrawing import seal_withdrawals
+from sleepbounds.audit import Signer
 from sleepbounds.ehr.failures import RefusedError
 from sleepbounds.ehr.parcel import checked
-from tests.support.bundles import bundle, count, observation, sleep_time, study
+from tests.support.bundles import FHIR_JSON, bundle, count, encoded, observation, sleep_time, study
 from tests.support.hospital import DROP, MRN, Reply, deliver, outbox, outcome, searchset, states
-from tests.support.service import counted_study, report_of, resources_of
+from tests.support.service import counted_study, report_of, resources_of, send
 from tests.support.validator import assert_valid_fhir
 
 KINDS = ("DiagnosticReport", "Observation", "Provenance", "Device")
@@ -242,3 +245,55 @@ def test_a_refusal_parks_with_its_codes_and_none_of_its_words(service, hospital,
 def test_a_resource_that_is_not_valid_fhir_does_not_leave():
     with pytest.raises(RefusedError, match="the Observation is not valid FHIR"):
         checked(observation("ahi", effectiveDateTime="2014-09-12T22:00:00"))
+
+
+@pytest.mark.parametrize("status", [403, 404, 501])
+def test_a_receiver_that_only_takes_writes_gets_the_result_its_correction_and_its_withdrawal(
+    service, hospital, analyse, status
+):
+    hospital.fault = lambda call: None if call.writes else Reply(status)
+    analyse(with_legs(81))
+    deliver(service)
+    job = analyse(counted_study(120))
+    deliver(service)
+    shown = [
+        (each["status"], each["valueQuantity"]["value"])
+        for code in ("ahi", "plmi")
+        for each in coded(hospital, code)
+    ]
+    assert shown == [("amended", 20), ("entered-in-error", 20)]
+    withdraw(service, job.id, "wrong patient", "clerk")
+    seal_withdrawals(service, Signer.generate())
+    deliver(service)
+    assert states(service) == ["sent"] * 3
+    assert {each["status"] for kind in KINDS[:2] for each in hospital.held(kind)} == {"entered-in-error"}
+    assert len(hospital.held("DiagnosticReport")) == 1
+
+
+@pytest.mark.parametrize("body", [b"", {"resourceType": "Bundle", "type": "transaction-response"}])
+def test_a_transaction_that_is_taken_with_no_more_said_is_not_sent_again(service, hospital, analyse, body):
+    hospital.fail(1, Reply(200, body))
+    analyse(counted_study())
+    deliver(service, rounds=2)
+    assert (states(service), len(hospital.writes)) == (["sent"], 1)
+
+
+def test_someone_else_who_has_the_senders_id_at_the_ehr_gets_nothing(service, hospital, analyse):
+    stranger = {
+        "resourceType": "Patient",
+        "id": "p1",
+        "identifier": [{"system": "urn:example:lab", "value": "77"}],
+    }
+    analyse(bundle(study(), sleep_time(6), count("hypopnea", 81), stranger))
+    deliver(service)
+    assert (states(service), hospital.writes) == (["parked"], [])
+
+
+def test_an_imported_study_is_delivered_once_its_sender_posts_it(service, hospital, runner):
+    imported = submit(
+        service, Submission(encoded(counted_study()), FHIR_JSON, "test", Options(), deliver=False)
+    )
+    runner.run(imported.id)
+    assert (states(service), send(service, counted_study()).id) == ([], imported.id)
+    deliver(service)
+    assert_held_once(hospital, service, imported)

@@ -224,6 +224,7 @@ _CASES = [
         _FIRST,
         "split",
     ),
+    ("a study entered in error", night(status="entered-in-error"), 422, _FIRST, "withdraw"),
     ("a contained patient", night(patient="#p"), 422, _FIRST, "contained"),
     (
         "an unknown event code with no stated recording",

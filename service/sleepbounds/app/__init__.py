@@ -1,6 +1,7 @@
 """The use cases, which every door shares: submit, run, sweep and read."""
 
 from sleepbounds.app.access import authenticate, create_token, list_tokens, revoke_token
+from sleepbounds.app.conflicts import ConflictError
 from sleepbounds.app.delivering import Courier
 from sleepbounds.app.health import readiness
 from sleepbounds.app.keys import create_key, load_signer
@@ -11,7 +12,7 @@ from sleepbounds.app.reporting import Case, PeriodReport, period_report, uncerta
 from sleepbounds.app.running import Runner
 from sleepbounds.app.searching import patients_named, search_analyses, search_resources
 from sleepbounds.app.service import Service, ServiceSettings
-from sleepbounds.app.submitting import BacklogFullError, ConflictError, Submission, submit
+from sleepbounds.app.submitting import BacklogFullError, Submission, submit
 from sleepbounds.app.sweeping import SWEEP_EVERY_S, sweep
 from sleepbounds.app.visits import Visit, logged
 from sleepbounds.app.withdrawing import StudyName, UnknownStudyError, withdraw

@@ -18,6 +18,9 @@ def export_evidence(
     key = patient_named(patient).key
     with inspection.snapshot(service.database) as connection:
         revisions = histories.of_patient(connection, key) if is_storable(key) else []
+        if not revisions and key == f"|{patient}" and is_storable(key):  # a bare id, as searches take
+            key = f"Patient/{patient}"
+            revisions = histories.of_patient(connection, key)
         of_study = {each.study_id: withdrawals.of_study(connection, each.study_id) for each in revisions}
         withdrawn = {study_id: each for study_id, each in of_study.items() if each}
         numbers = [

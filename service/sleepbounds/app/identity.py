@@ -51,3 +51,8 @@ def study_key(identity: StudyIdentity, content_digest: str) -> str:
     else:
         known_by = ("content", identity.patient, content_digest)
     return digest_of(msgspec.json.encode(known_by))
+
+
+def fingerprint(study_digest: str, basis_digest: str, options: str) -> str:
+    """What a duplicate shares."""
+    return digest_of(f"{study_digest} {basis_digest} {options}".encode())

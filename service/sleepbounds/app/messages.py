@@ -9,12 +9,13 @@ import structlog
 from sleepbounds.analysis import check, parse_options
 from sleepbounds.api.basis import hl7_site
 from sleepbounds.api.reading import HL7_V2
+from sleepbounds.app.conflicts import ConflictError
 from sleepbounds.app.identity import identify, study_key
 from sleepbounds.app.service import Service
-from sleepbounds.app.submitting import BacklogFullError, ConflictError, Submission, submit
+from sleepbounds.app.submitting import BacklogFullError, Submission, submit
 from sleepbounds.app.visits import Visit, log_visit, logged
 from sleepbounds.app.withdrawing import StudyName, UnknownStudyError, withdraw
-from sleepbounds.audit import digest_of, is_outdated
+from sleepbounds.audit import current_of, digest_of, is_outdated
 from sleepbounds.audit.access import Interaction, Outcome
 from sleepbounds.errors import InputError, quoted
 from sleepbounds.hl7 import Site
@@ -23,7 +24,7 @@ from sleepbounds.hl7.identity import subject_as_written
 from sleepbounds.hl7.parsing import control_id_of
 from sleepbounds.hl7.read import check_identity, draft_identity, draft_report
 from sleepbounds.hl7.report import Purpose, Report, UnsupportedMessageError, read_report
-from sleepbounds.store import Lock, UnavailableError, jobs, rejected, studies
+from sleepbounds.store import Lock, UnavailableError, jobs, rejected, studies, withdrawals
 from sleepbounds.store.contents import Content
 from sleepbounds.store.rejected import Rejected
 from sleepbounds.study import Recording, Study, StudyType, assemble
@@ -95,12 +96,12 @@ def _take(service: Service, data: bytes, visit: Visit) -> Answer:
     if report.purpose is Purpose.NO_RESULT:
         return Answer("it has no result, so nothing was stored")
     if report.purpose is Purpose.WITHDRAWAL:
-        return Answer(_withdraw(service, report, site, visit), supersedes=True)
+        return Answer(_withdraw(service, data, report, site, visit), supersedes=True)
     job = submit(service, Submission(data, HL7_V2, visit.caller, options, visit=visit))
     return Answer(f"stored as Task/{job.id}", supersedes=True)
 
 
-def _withdraw(service: Service, report: Report, site: Site, visit: Visit) -> str:
+def _withdraw(service: Service, data: bytes, report: Report, site: Site, visit: Visit) -> str:
     assert visit.caller
     draft = draft_identity(report, site)
     check_identity(report, draft, site)
@@ -108,17 +109,22 @@ def _withdraw(service: Service, report: Report, site: Site, visit: Visit) -> str
     identity = identify(Study((recording,), patient=draft.patient, identifier=draft.identifier))
     visit.interaction = Interaction.UPDATE
     visit.touch(identity.patient)
+    control_id = quoted(report.message.header.whole(10).text)
+    reason = f"withdrawn by the sender in HL7 message {control_id} ({digest_of(data)[:_ID_LENGTH]})"
     with service.database.reading() as connection:
+        # A resend must not take with it a study that has since been filed under the freed number.
+        for earlier in withdrawals.of_patient(connection, identity.patient):
+            if earlier.reason == reason:
+                return f"withdrawn as {earlier.id}"
         live = studies.find_live(connection, study_key(identity, content_digest=""))
         revisions = jobs.of_study(connection, live.id) if live else []
     if live is None:
         return "no such study is in force, so nothing was withdrawn"
     is_own = live.patient == identity.patient
-    if is_own and is_outdated(draft.issued, revisions[-1]):
+    if is_own and is_outdated(draft.issued, current_of(revisions)):
         return "the stored result was issued later, so nothing was withdrawn"
     # Under another patient, this can only be a repeat of the withdrawal that freed the accession number.
     study = revisions[-1].id if is_own else StudyName(identity.patient, str(draft.identifier))
-    reason = f"withdrawn by the sender in HL7 message {quoted(report.message.header.whole(10).text)}"
     try:
         return f"withdrawn as {withdraw(service, study, reason, visit.caller).id}"
     except UnknownStudyError:

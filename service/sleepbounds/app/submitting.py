@@ -1,7 +1,6 @@
 """Accepting a submission. When `submit` returns, the bytes and their job are on disk."""
 
 import uuid
-from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from typing import NamedTuple
@@ -12,25 +11,22 @@ from sqlalchemy import Connection
 
 from sleepbounds.analysis import Options, check
 from sleepbounds.api import read_submission
+from sleepbounds.api.reading import HL7_V2
+from sleepbounds.app.conflicts import Conflicts
 from sleepbounds.app.fetching import with_facts
-from sleepbounds.app.identity import identify, study_key
+from sleepbounds.app.identity import fingerprint, identify, study_key
 from sleepbounds.app.service import Service
 from sleepbounds.app.sweeping import RESEND_AFTER
 from sleepbounds.app.visits import Visit, logged
-from sleepbounds.audit import digest_of, is_outdated, succession
+from sleepbounds.audit import is_outdated, succession
 from sleepbounds.audit.access import Interaction
-from sleepbounds.errors import InputError
-from sleepbounds.store import Lock, accesses, contents, jobs, studies, withdrawals
-from sleepbounds.store.contents import Content, DamagedError
+from sleepbounds.store import Lock, accesses, contents, deliveries, jobs, studies
+from sleepbounds.store.contents import Content
 from sleepbounds.store.jobs import Job, State
 from sleepbounds.store.studies import LiveStudy
 from sleepbounds.study import Study, study_digest
 
 log = structlog.get_logger()
-
-
-class ConflictError(InputError):
-    """The submission contradicts what is stored."""
 
 
 class BacklogFullError(Exception):
@@ -76,8 +72,9 @@ def submit(service: Service, submission: Submission) -> Job:
     candidate = _prepare(service, submission, study, fetched, now)
     visit.touch(candidate.study.patient)
     with service.database.writing(Lock.INTAKE) as connection:
-        _refuse_withdrawn(service, connection, candidate, fetched)
-        job = _admit(service, connection, candidate)
+        job = _admit(
+            service, connection, candidate, Conflicts(service, connection, candidate.job, study, fetched)
+        )
         (entry,) = visit.entries(service.now())
         accesses.add(connection, [entry._replace(what=f"Task/{job.id}")])
     visit.is_logged = True
@@ -87,6 +84,8 @@ def submit(service: Service, submission: Submission) -> Job:
             service.handoff.put(job.id, study)
         if service.settings.is_cluster or not submission.is_past:
             service.queue.send(job.id)
+    elif submission.deliver and not job.deliver:
+        _deliver_after_all(service, job)
     log.info("job accepted" if is_new else "duplicate", job_id=job.id, revision=job.revision)
     return job
 
@@ -97,10 +96,10 @@ def rehearse(service: Service, submission: Submission) -> Study:
     study = read_submission(submission.body, submission.media_type, service.basis, received=now.date())
     candidate = _prepare(service, submission, study, None, now)
     with service.database.reading() as connection:
-        _refuse_withdrawn(service, connection, candidate, None)
-        known = studies.find_live(connection, candidate.study.key)
-        if known and known.patient != candidate.study.patient:
-            _refuse_taken(jobs.of_study(connection, known.id))
+        conflicts = Conflicts(service, connection, candidate.job, study, None)
+        conflicts.refuse_withdrawn()
+        if known := studies.find_live(connection, candidate.study.key):
+            conflicts.refuse_other_patient(known.patient, jobs.of_study(connection, known.id))
     return study
 
 
@@ -122,7 +121,7 @@ def _prepare(
         study_id=live.id,
         revision=1,
         study_digest=content_digest,
-        fingerprint=digest_of(f"{content_digest} {basis} {options}".encode()),
+        fingerprint=fingerprint(content_digest, basis, options),
         issued=study.issued,
         preliminary=study.preliminary,
         caller=submission.caller,
@@ -138,29 +137,21 @@ def _prepare(
     return _Candidate(live, job, [body, fetched] if fetched else [body], submission.is_past)
 
 
-def _refuse_withdrawn(
-    service: Service, connection: Connection, candidate: _Candidate, fetched: bytes | None
-) -> None:
-    """Another basis, day or set of fetched facts reads the same bytes otherwise, so they are read again."""
-    new = candidate.job
-    for withdrawal in withdrawals.of_patient(connection, candidate.study.patient):
-        for old in jobs.of_study(connection, withdrawal.study_id):
-            digests = {old.study_digest}
-            with suppress(InputError, DamagedError):
-                body, day = contents.read(connection, old.submission), new.received_at.date()
-                digests.add(study_digest(read_submission(body, old.media_type, service.basis, fetched, day)))
-            if new.study_digest in digests:
-                raise ConflictError(
-                    f"this study was withdrawn on {withdrawal.withdrawn_at:%Y-%m-%d}, as entered in error; "
-                    "correct its patient or its content before sending it again",
-                    "Bundle",
-                )
-
-
-def _admit(service: Service, connection: Connection, candidate: _Candidate) -> Job:
-    earlier = _earlier_jobs(connection, candidate.study, service.now())
-    if candidate.is_past and (held := _holding(candidate.job, earlier)):
+def _admit(service: Service, connection: Connection, candidate: _Candidate, conflicts: Conflicts) -> Job:
+    conflicts.refuse_withdrawn()
+    earlier = _earlier_jobs(connection, candidate.study, conflicts, service.now())
+    # An HL7 message has a control id of its own, so the same bytes can only be a resend.
+    resent = (
+        each
+        for each in earlier
+        if each.submission == candidate.job.submission and each.state is not State.FAILED
+    )
+    if candidate.job.media_type == HL7_V2 and not candidate.is_past and (held := next(resent, None)):
         return held
+    if candidate.is_past:
+        if held := _holding(candidate.job, earlier):
+            return held
+        conflicts.refuse_stale_copy(earlier)
     job = _place(candidate.job, earlier) if earlier else candidate.job
     if job.id != candidate.job.id:
         return job
@@ -175,22 +166,24 @@ def _admit(service: Service, connection: Connection, candidate: _Candidate) -> J
     return job
 
 
-def _earlier_jobs(connection: Connection, study: LiveStudy, now: datetime) -> list[Job]:
+def _earlier_jobs(connection: Connection, study: LiveStudy, conflicts: Conflicts, now: datetime) -> list[Job]:
     known = studies.find_live(connection, study.key)
     if known is None:
         return []
     earlier = jobs.of_study(connection, known.id)
+    conflicts.refuse_other_patient(known.patient, earlier)
     if known.patient == study.patient:
         return earlier
-    _refuse_taken(earlier)
     # The other patient never got a result, so there is nothing to withdraw.
     studies.retire(connection, known.id, now)
     return []
 
 
-def _refuse_taken(of_other_patient: list[Job]) -> None:
-    if any(job.state is not State.FAILED for job in of_other_patient):
-        raise ConflictError("the study's identifier is already in use under another patient", "Bundle")
+def _deliver_after_all(service: Service, job: Job) -> None:
+    """It was imported, and now its sender is waiting for it at the EHR."""
+    with service.database.writing(Lock.CHAIN) as connection:
+        jobs.allow_delivery(connection, job.id)
+        deliveries.add_current(connection, job.study_id, service.settings.routes, service.now())
 
 
 def _holding(job: Job, earlier: list[Job]) -> Job | None:

@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+import msgspec
 from sqlalchemy import Connection
 
-from sleepbounds.app.identity import study_key
+from sleepbounds.analysis.basis import METHOD
+from sleepbounds.app.identity import fingerprint, study_key
 from sleepbounds.app.service import Service
 from sleepbounds.app.verifying_studies import study_faults
 from sleepbounds.audit import (
@@ -26,8 +28,21 @@ from sleepbounds.audit import (
 from sleepbounds.store import contents, inspection, records, schema
 from sleepbounds.store.contents import DamagedError
 from sleepbounds.store.inspection import RowReader, Values
+from sleepbounds.store.jobs import State
 
 _STUDY_COLUMNS = ("key", "patient", "identifier_system", "identifier_value")
+_SEALED_JOB_COLUMNS = (
+    "study_id",
+    "revision",
+    "study_digest",
+    "issued",
+    "caller",
+    "received_at",
+    "media_type",
+    "submission",
+    "fetched",
+)
+_JOB_COLUMNS = ("basis", "fingerprint", "options", "state", "preliminary", *_SEALED_JOB_COLUMNS)
 _WITHDRAWAL_COLUMNS = ("id", "study_id", "patient", "caller", "reason", "withdrawn_at")
 _NUMBERED = (schema.analyses, schema.findings, schema.withdrawals)
 
@@ -102,8 +117,10 @@ class _Rows:
         self._findings = RowReader(connection, schema.findings.c.record_number, FindingRow._fields)
         self._withdrawals = RowReader(connection, schema.withdrawals.c.record_number, _WITHDRAWAL_COLUMNS)
         self._studies = RowReader(connection, schema.studies.c.id, _STUDY_COLUMNS)
+        self._jobs = RowReader(connection, schema.jobs.c.id, _JOB_COLUMNS)
         # Most records share their basis.
         self._is_intact = lru_cache(maxsize=1024)(self._read_content)
+        self._manifest = lru_cache(maxsize=64)(self._read_manifest)
 
     def faults(self, opened: list[Record[Entry]]) -> Iterator[Fault]:
         readers = {
@@ -114,16 +131,37 @@ class _Rows:
         numbers = [record.number for record in opened]
         stored = {what: reader.grouped(numbers) for what, reader in readers.items()}
         studies = self._studies.grouped({record.entry.study_id for record in opened})
+        jobs = self._jobs.grouped([record.entry.id for record in opened])
         for record in opened:
-            entry, causes = record.entry, []
-            for (what, reader), expected in zip(readers.items(), _expected_rows(record), strict=True):
+            entry, causes, rows = record.entry, [], _expected_rows(record)
+            for (what, reader), expected in zip(readers.items(), rows, strict=True):
                 causes += _disagreements(what, reader, expected, stored[what][record.number])
             if isinstance(entry, AnalysisEntry):
                 causes += _disagreements("study", self._studies, [_study_row(entry)], studies[entry.study_id])
+                causes += self._job_faults(entry, AnalysisRow._make(rows[0][0]), jobs[entry.id])
                 named = entry.contents.items()
                 causes += [f"its {name} is missing or changed" for name, d in named if not self._is_intact(d)]
             report = entry.id if isinstance(entry, AnalysisEntry) else None
             yield from (Fault(record.number, cause, report) for cause in causes)
+
+    def _job_faults(self, entry: AnalysisEntry, analysis: AnalysisRow, stored: list[Values]) -> list[str]:
+        """Tasks are made from the job's row, and duplicates are known by it."""
+        basis, options = str(stored[0][0]) if stored else "", bytes(entry.options).decode()
+        derived = (basis, fingerprint(entry.study_digest, basis, options), options, State.DONE.value)
+        sealed = (getattr(entry, name) for name in _SEALED_JOB_COLUMNS)
+        causes = _disagreements(
+            "job", self._jobs, [(*derived, analysis.status == "preliminary", *sealed)], stored
+        )
+        # The method may have been upgraded between the job's acceptance and its run.
+        if stored and self._manifest(basis) | {METHOD: entry.basis[METHOD]} != entry.basis:
+            causes.append("its job's list of the basis is missing or changed")
+        return causes
+
+    def _read_manifest(self, digest: str) -> dict[str, str]:
+        try:
+            return contents.read_manifest(self._connection, digest)
+        except (DamagedError, msgspec.DecodeError):
+            return {}
 
     def _read_content(self, digest: str) -> bool:
         try:

@@ -128,7 +128,10 @@ class FhirClient:
         """One answer for each entry, all of them successes."""
         call = "the transaction"
         answer = self._call(call, "POST", str(self.base), bundle)
-        entries = answers.decode(answer.body, answers.Bundle).entry
+        reply = answers.decode(answer.body, answers.Bundle) if answer.body else None
+        if reply is None or (reply.type == "transaction-response" and not reply.entry):
+            return [answers.Entry() for _ in bundle["entry"]]  # taken whole, with no more said
+        entries = reply.entry
         if len(entries) != len(bundle["entry"]):
             raise TransientError(f"{call} was not answered entry by entry")
         for entry in entries:

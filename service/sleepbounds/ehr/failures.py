@@ -11,6 +11,11 @@ class EhrError(Exception):
     def is_unsupported(self) -> bool:
         return self.status in (405, 501)
 
+    @property
+    def is_closed(self) -> bool:
+        """Of a read or a search: the server, or our access to it, is for writing only."""
+        return self.status in (400, 403, 404, 405, 501)
+
 
 class TransientError(EhrError):
     """The same call may succeed later. A write may or may not have been made."""

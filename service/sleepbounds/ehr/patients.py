@@ -10,9 +10,11 @@ from sleepbounds.ehr.failures import RefusedError
 from sleepbounds.errors import InputError
 from sleepbounds.fhir import structs, times
 from sleepbounds.fhir.outgoing import Recipient
+from sleepbounds.fhir.references import identifiers_of
 from sleepbounds.fhir.structs import Element
 from sleepbounds.hl7.result import SOCIAL_SECURITY
 from sleepbounds.study import Identifier, Patient, Study
+from sleepbounds.study.values import contradict
 
 MAX_IDENTIFIERS = 10
 
@@ -23,6 +25,7 @@ class _Link(Element):
 
 class _Details(Element):
     identifier: list[structs.Identifier] = []
+    name: list[structs.HumanName] = []
     birth_date: str | None = None
     link: list[_Link] = []
 
@@ -41,12 +44,11 @@ def find_chart(client: FhirClient, study: Study) -> Chart:
     assert patient, "the service takes no study without one"
     literal = client.local(patient.link.reference)
     try:
-        by_id = client.read(literal) if literal and literal.startswith("Patient/") else None
+        by_id = _by_id(client, literal) if literal and literal.startswith("Patient/") else None
     except RefusedError as error:
-        if literal and error.is_unsupported:
-            return Chart(
-                Recipient(literal, shares_ids=True)
-            )  # it only takes writes, and checks the id itself
+        if literal and error.is_closed:
+            # It only takes writes, and checks the id itself.
+            return Chart(Recipient(literal, shares_ids=True))
         raise
     found = by_id or _by_identifiers(client, patient, literal)
     try:
@@ -59,6 +61,18 @@ def find_chart(client: FhirClient, study: Study) -> Chart:
         details.birth_date,
         tuple(details.identifier),
     )
+
+
+def _by_id(client: FhirClient, literal: str) -> Held | None:
+    """A 404 means "no such patient" only from a server that has patients to search."""
+    found = client.read(literal)
+    if found is None:
+        try:
+            next(client.search("Patient", _id=literal.partition("/")[2]), None)
+        except RefusedError as error:
+            if error.status == 404:
+                raise
+    return found
 
 
 def _identifiers(patient: Patient) -> list[Identifier]:
@@ -88,11 +102,9 @@ def _by_identifiers(client: FhirClient, patient: Patient, literal: str | None) -
 def _refuse_another(details: _Details, patient: Patient, study: Study) -> None:
     if any(link.type == "replaced-by" for link in details.link):
         raise RefusedError("the patient's record at the EHR has been merged into another")
-    ours = _identifiers(patient)
-    for system in {each.system for each in ours}:
-        theirs = {each.value for each in details.identifier if each.system == system}
-        if theirs and theirs.isdisjoint(each.value for each in ours if each.system == system):
-            raise RefusedError("the patient at the EHR has another identifier than the submitted one")
+    ours, theirs = _identifiers(patient), identifiers_of(details.identifier)
+    if contradict(ours, theirs):
+        raise RefusedError("the patient at the EHR has another identifier than the submitted one")
     try:
         born = times.days(details.birth_date, "birthDate") if details.birth_date else None
     except InputError:
@@ -100,3 +112,11 @@ def _refuse_another(details: _Details, patient: Patient, study: Study) -> None:
     birth = study.facts.birth
     if born and birth and (born.last < birth.first or birth.last < born.first):
         raise RefusedError("the patient at the EHR has another birth date than the submitted one")
+    # An id may be the sender's own. Then only a name, a number or a birth date says that it is this person.
+    names = {name.family.casefold() for name in details.name if name.family}
+    family = patient.family_name.casefold() if patient.family_name else None
+    agrees = family in names or not set(ours).isdisjoint(theirs) or (born and birth)
+    if not agrees and ((family and names) or (ours and theirs)):
+        raise RefusedError(
+            "the patient at the EHR shares no name, identifier or birth date with the submitted one"
+        )

@@ -13,7 +13,15 @@ from sleepbounds.ehr.failures import RefusedError, TooManyEntriesError, Transien
 from sleepbounds.ehr.parcel import ENTERED_IN_ERROR, Parcel, checked
 from sleepbounds.ehr.patients import find_chart
 from sleepbounds.fhir.elements import Json
-from sleepbounds.fhir.outgoing import REVISED, Outgoing, outgoing, revised_identifiers, with_links
+from sleepbounds.fhir.outgoing import (
+    REVISED,
+    Outgoing,
+    Recipient,
+    in_order,
+    outgoing,
+    revised_identifiers,
+    with_links,
+)
 from sleepbounds.study import Identifier
 
 SMALL_TRANSACTION = 8
@@ -32,7 +40,7 @@ class TransactionRoute:
 
     def deliver(self, parcel: Parcel) -> None:
         if parcel.is_withdrawal:
-            return self._withdraw(parcel)
+            return self._revise(parcel, [])
         recipient = find_chart(self._client, parcel.study).recipient
         parts = outgoing(parcel.revision.bundle, parcel.study_id, recipient)
         if not parcel.earlier:
@@ -41,14 +49,21 @@ class TransactionRoute:
             except TransientError as error:
                 if error.status != 412:  # several matches: the server let two attempts race
                     raise
-        changes = _changes(parts, self._held(parcel), str(self._client.base))
-        return self._write(parcel, list(changes), searched=True)
+        return self._revise(parcel, parts)
 
-    def _withdraw(self, parcel: Parcel) -> None:
-        held = self._held(parcel)
-        self._write(parcel, list(_changes([], held, str(self._client.base))), searched=True)
-        if any(each.arrived for each in parcel.earlier) and not any(held.values()):
+    def _revise(self, parcel: Parcel, parts: list[Outgoing]) -> None:
+        """Leave the server with `parts`, and all else that it has of the study struck out."""
+        try:
+            held = self._held(parcel)
+        except RefusedError as error:
+            if not error.is_closed:
+                raise
+            recipient = find_chart(self._client, parcel.study).recipient
+            return self._write(parcel, list(_blind_changes(parts, parcel, recipient)), searched=False)
+        self._write(parcel, list(_changes(parts, held, str(self._client.base))), searched=True)
+        if parcel.is_withdrawal and any(each.arrived for each in parcel.earlier) and not any(held.values()):
             raise RefusedError("the EHR's search does not find what was sent, so withdraw it there by hand")
+        return None
 
     def _held(self, parcel: Parcel) -> dict[Identifier, list[Held]]:
         """What the server has of this study, from any revision."""
@@ -96,7 +111,7 @@ class TransactionRoute:
         try:
             match = shown or (self._client.read(reference) if reference else None)
         except RefusedError as error:
-            if not error.is_unsupported:
+            if not error.is_closed:
                 raise
             match = None
         if match and part.identifier not in match.identifiers:
@@ -119,6 +134,24 @@ def _changes(parts: list[Outgoing], held: dict[Identifier, list[Held]], base: st
         same = kept.get(part.placeholder)
         write = _update(same, part.resource, base) if same else _create(part)
         yield write._replace(entry=_relinked(write.entry, located))
+
+
+def _blind_changes(parts: list[Outgoing], parcel: Parcel, recipient: Recipient) -> Iterator[_Write]:
+    """For a server that cannot be searched: conditional updates, of all that it may have been sent."""
+    bundles = (*(each.revision.bundle for each in parcel.earlier), parcel.revision.bundle)
+    sent = {
+        part.identifier: part for bundle in bundles for part in outgoing(bundle, parcel.study_id, recipient)
+    }
+    current = {part.identifier for part in parts}
+    for part in in_order(sent.values()):
+        if part.kind in REVISED:
+            struck = {} if part.identifier in current else {"status": ENTERED_IN_ERROR}
+            request = {"method": "PUT", "url": f"{part.kind}?{query({'identifier': token(part.identifier)})}"}
+            yield _Write(
+                {"fullUrl": part.placeholder, "resource": part.resource | struck, "request": request}, part
+            )
+        elif part.kind == "Device" or part.identifier in current:
+            yield _create(part)
 
 
 def _is_struck(old: Held) -> bool:

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from msgspec import Raw
 
-from sleepbounds.errors import MalformedError
+from sleepbounds.errors import MalformedError, UnsoundError
 from sleepbounds.fhir import times, values
 from sleepbounds.fhir.code_map import CodeMap, describe
 from sleepbounds.fhir.decoding import decode, entry_path
@@ -48,6 +48,7 @@ class ObservationReader:
         self._draft, self._codes, self._links = draft, codes, links
         self._marks = MarkReader(draft, codes)
         self._studies: list[tuple[Observation, int, str | None]] = []
+        self._void_study: str | None = None
         self._unknown = UnknownCodes(draft)
         self.subjects: dict[Link, int] = {}
         """Each distinct subject, with the first entry that names it."""
@@ -69,6 +70,11 @@ class ObservationReader:
                 groups[bytes(one.code), bytes(one.subject), bytes(one.performer), one.status][at] = one
         for group in groups.values():
             self._read_group(group)
+        if self._void_study and not self._studies:
+            # Left out, it would leave its events to be filed as a second study with no number.
+            raise UnsoundError(
+                "the study itself is cancelled or in error; withdraw its result", self._void_study
+            )
         self._marks.finish()
         read_studies(self._studies, self._draft, self._codes, self._links)
         self._unknown.refuse_those_timed_like_events()
@@ -80,7 +86,9 @@ class ObservationReader:
         if not (code.coding or code.text):
             raise MalformedError("not valid FHIR: the code is empty", f"{place}.code")
         if first.status in _VOID:
-            return draft.skip(self._codes.meaning(code, place) or describe(code), first.status, len(entries))
+            meaning = self._codes.meaning(code, place)
+            self._void_study = place if meaning is Term.STUDY else self._void_study
+            return draft.skip(meaning or describe(code), first.status, len(entries))
         if first.subject:
             subject = self._links.link(decode(bytes(first.subject), Reference, f"{place}.subject"))
             if subject:

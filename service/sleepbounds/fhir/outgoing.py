@@ -5,7 +5,7 @@ the Observations stay the same for every revision of a study, which is how a cor
 """
 
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from sleepbounds.fhir import elements
@@ -49,8 +49,7 @@ def revised_identifiers(bundle: Json, study_id: str) -> dict[Identifier, str]:
 
 
 def outgoing(bundle: Json, study_id: str, recipient: Recipient) -> list[Outgoing]:
-    """In an order in which each refers only to those before it."""
-    resources = sorted(_resources(bundle), key=lambda each: _ORDER.index(each["resourceType"]))
+    resources = list(_resources(bundle))
     placeholders = {_name(each): uuid.uuid5(uuid.NAMESPACE_URL, _name(each)).urn for each in resources}
 
     def relinked(link: Json) -> Json:
@@ -66,7 +65,12 @@ def outgoing(bundle: Json, study_id: str, recipient: Recipient) -> list[Outgoing
             resource["subject"] = sealed["subject"] | {"reference": recipient.patient}
         _label(resource, identifier, bundle["id"])
         parts.append(Outgoing(identifier, placeholders[_name(sealed)], resource))
-    return parts
+    return in_order(parts)
+
+
+def in_order(parts: Iterable[Outgoing]) -> list[Outgoing]:
+    """So that each refers only to those before it."""
+    return sorted(parts, key=lambda each: _ORDER.index(each.kind))
 
 
 def document_identifier(study_id: str) -> Identifier:

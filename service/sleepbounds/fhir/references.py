@@ -8,6 +8,7 @@ from sleepbounds.errors import UnsoundError, quoted
 from sleepbounds.fhir import structs
 from sleepbounds.fhir.decoding import entry_path
 from sleepbounds.study import Identifier, Link, Patient
+from sleepbounds.study.values import contradict
 
 _RESTFUL = re.compile(r"(?P<base>https?://.+/)?(?P<key>[A-Z][A-Za-z]+/[^/?#]+)(/_history/[^/]+)?")
 _CONDITIONAL = re.compile(r"[A-Za-z]+\?identifier=(?:(?P<system>[^|&]*)\|)?(?P<value>[^&]+)")
@@ -91,6 +92,13 @@ def sole_patient(
     name = min(names, key=lambda one: one.use != "official", default=structs.HumanName())
     given = " ".join(filter(None, name.given)) or None
     return Patient(key_of(known_by), link, tuple(dict.fromkeys(identifiers)), name.family, given)
+
+
+def are_different_people(one: Patient, other: Patient) -> bool:
+    """Whether two patients of one key are told apart by their servers or their record numbers."""
+    found = (_RESTFUL.fullmatch(each.link.reference or "") for each in (one, other))
+    servers = {each["base"] for each in found if each and each["base"]}
+    return len(servers) > 1 or contradict(one.identifiers, other.identifiers)
 
 
 def _is_literal(link: Link) -> bool:

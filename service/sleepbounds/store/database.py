@@ -73,7 +73,7 @@ def _is_the_statements_fault(error: exc.DBAPIError) -> bool:
 def _found_no_room(error: BaseException | None) -> bool:
     """A quota or a limit on file size shows as an I/O error."""
     if isinstance(error, sqlite3.OperationalError):
-        return error.sqlite_errorcode in (
+        return getattr(error, "sqlite_errorcode", None) in (
             sqlite3.SQLITE_FULL,
             sqlite3.SQLITE_IOERR_WRITE,
             sqlite3.SQLITE_IOERR_SHMSIZE,

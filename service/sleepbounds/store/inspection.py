@@ -7,6 +7,7 @@ is put into that form to be compared.
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Connection, Select, exists, select, type_coerce
@@ -30,9 +31,14 @@ def snapshot(database: Database) -> Iterator[Connection]:
             else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; "
             "SET LOCAL idle_in_transaction_session_timeout = 0"
         )
+        driver: Any = connection.connection.driver_connection
+        if database.is_sqlite:
+            driver.text_factory = partial(str, errors="replace")  # even bytes that are no text
         try:
             yield connection
         finally:
+            if database.is_sqlite:
+                driver.text_factory = str
             connection.rollback()
 
 

@@ -152,6 +152,10 @@ def finish(connection: Connection, job: Job, now: datetime) -> bool:
     )
 
 
+def allow_delivery(connection: Connection, job_id: str) -> None:
+    connection.execute(update(jobs).where(_THIS).values(deliver=True), {"job_id": job_id})
+
+
 def fail_unfinished(connection: Connection, study_id: str, now: datetime, failure: str) -> None:
     """End a study's jobs, whoever holds them. The caller holds `Lock.CHAIN`, so none is about to finish."""
     failed = update(jobs).where(jobs.c.study_id == study_id, _UNFINISHED)

@@ -1,5 +1,6 @@
 """A study as every reader delivers it: checked, sorted, and free of the order and spelling it came in."""
 
+from collections.abc import Collection
 from datetime import date, datetime, timedelta
 from functools import cache
 from typing import NamedTuple
@@ -128,6 +129,12 @@ class Identifier(Struct, frozen=True, order=True):
 
     def __str__(self) -> str:
         return f"{self.system}|{self.value}"
+
+
+def contradict(ours: Collection[Identifier], theirs: Collection[Identifier]) -> bool:
+    """Whether some system numbers both, and gives them no number in common."""
+    shared = {each.system for each in ours} & {each.system for each in theirs}
+    return bool(shared - {""} - {each.system for each in set(ours) & set(theirs)})
 
 
 class Link(Struct, frozen=True):
