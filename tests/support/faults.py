@@ -40,7 +40,7 @@ class Stream:
         self._numbers = count()
         self._ending = threading.Event()
         self._pool = ThreadPoolExecutor(SENDERS)
-        self._senders = [self._pool.submit(self._keep_sending, waits=n == 0) for n in range(SENDERS)]
+        self._senders = [self._pool.submit(self._keep_sending, waits=n > 0) for n in range(SENDERS)]
 
     def __enter__(self):
         return self
@@ -201,7 +201,9 @@ class Site:
 @contextmanager
 def site(setup, directory, database=None):
     """A running `Site`, with its log and its data directory in `directory`."""
-    settings, broker = {"SLEEPBOUNDS_DATA_DIR": str(directory / "data")}, None
+    # A post that waited behind a backlog for longer than the time between kills would never be answered.
+    settings = {"SLEEPBOUNDS_DATA_DIR": str(directory / "data"), "SLEEPBOUNDS_WAIT_SECONDS": "1"}
+    broker = None
     with ExitStack() as stack:
         if setup == "cluster":
             database = database or stack.enter_context(started(Postgres))

@@ -119,7 +119,9 @@ def durations_s(connection: Connection, since: datetime, limit: int) -> list[flo
 
 
 def longest_queued(connection: Connection) -> str | None:
-    return connection.scalar(select(jobs.c.id).where(_UNFINISHED, _QUEUED).order_by(jobs.c.due_at).limit(1))
+    longest = select(jobs.c.id).where(_UNFINISHED, _QUEUED).order_by(jobs.c.due_at).limit(1)
+    job_id: str | None = connection.scalar(longest)
+    return job_id
 
 
 def backlog(connection: Connection) -> Backlog:
