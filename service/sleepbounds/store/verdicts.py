@@ -56,7 +56,7 @@ def count(connection: Connection, finding: str, period: Period) -> list[VerdictC
     )
     counted = _current(finding, *groups, func.count()).group_by(*groups)
     rows = connection.execute(counted.where(or_(within(period), analyses.c.study_day.is_(None))))
-    return [VerdictCount(*row) for row in rows]
+    return [VerdictCount._make(row) for row in rows]
 
 
 def uncertain(connection: Connection, finding: str, period: Period, after: int) -> list[int]:
