@@ -16,7 +16,7 @@ from sqlalchemy import insert
 from sleepbounds.analysis import Options, analyze, as_json
 from sleepbounds.api.reading import FHIR_JSON, read_submission
 from sleepbounds.app import Service, load_signer
-from sleepbounds.app.identity import identify, study_key
+from sleepbounds.app.identity import fingerprint, identify, study_key
 from sleepbounds.audit import AnalysisEntry, project, seal
 from sleepbounds.fhir import Stamp, result_bundle
 from sleepbounds.fhir.elements import concept, quantity
@@ -125,6 +125,7 @@ def _add_rows(rows: Rows, number: int, entry: AnalysisEntry, basis: str) -> None
     key = study_key(entry.study, entry.study_digest)
     rows[schema.studies].append({"id": entry.study_id, "key": key, "current_record": number, **known_by})
     shared = {name: getattr(entry, name) for name in Job.__struct_fields__ if hasattr(entry, name)}
-    own = {"basis": basis, "options": bytes(entry.options).decode(), "fingerprint": entry.study_digest}
+    options = bytes(entry.options).decode()
+    own = {"basis": basis, "options": options, "fingerprint": fingerprint(entry.study_digest, basis, options)}
     ended = {"state": State.DONE, "attempts": 1, "ended_at": entry.recorded_at, "due_at": None}
     rows[schema.jobs].append(asdict(Job(**shared | own | ended, preliminary=False, deliver=False)))

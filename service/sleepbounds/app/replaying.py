@@ -9,11 +9,12 @@ from msgspec.structs import replace
 
 from sleepbounds.analysis import METHOD_VERSION, Analysis, Basis, Options, analyze, as_json, parse_options
 from sleepbounds.analysis.basis import RULES
-from sleepbounds.app.recalling import Standing, StoredReport, recall
+from sleepbounds.app.recalling import StoredReport, recall
 from sleepbounds.app.service import Service
 from sleepbounds.app.withdrawing import UnknownStudyError
 from sleepbounds.audit import AnalysisEntry, summary_of
 from sleepbounds.audit.differences import Difference, differences
+from sleepbounds.audit.revisions import Standing
 from sleepbounds.errors import InputError, quoted
 from sleepbounds.fhir import Stamp, result_bundle
 from sleepbounds.fhir.result import software_version

@@ -76,17 +76,18 @@ class WithdrawalEntry(Struct, frozen=True, kw_only=True, tag="withdrawal", tag_f
 Entry: TypeAlias = AnalysisEntry | WithdrawalEntry
 """The kinds of thing that are sealed, told apart by `kind`."""
 
-Kind = TypeVar("Kind", bound=Entry, covariant=True)
+Kind = TypeVar("Kind", bound=Entry)
+_Held = TypeVar("_Held", bound=Entry, covariant=True)
 
 
-class Record(Struct, Generic[Kind], frozen=True, kw_only=True):
+class Record(Struct, Generic[_Held], frozen=True, kw_only=True):
     format: Literal[1] = 1
     number: int
     previous: str
     """The digest of the record before."""
     key_id: str
     sealed_at: datetime
-    entry: Kind
+    entry: _Held
 
 
 _DECODER = msgspec.json.Decoder(Record[Entry])

@@ -42,7 +42,7 @@ def snapshot(database: Database) -> Iterator[Connection]:
             connection.rollback()
 
 
-def _raw(columns: Sequence[ColumnElement[Any]]) -> Select[Any]:
+def _raw(columns: Sequence[ColumnElement[Any]]) -> Select[*Values]:
     return select(*(type_coerce(column, NullType) for column in columns))
 
 
