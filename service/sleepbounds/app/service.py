@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Self
 from urllib.parse import urlsplit
 
 from msgspec import Meta
@@ -19,11 +19,13 @@ from sleepbounds.app.handoff import Handoff
 from sleepbounds.auth.trust import Trust, TrustSettings
 from sleepbounds.ehr import EhrSettings, Fetcher, FhirClient, check_settings
 from sleepbounds.errors import SettingsError
-from sleepbounds.queue import Queue
 from sleepbounds.settings import load, variable
 from sleepbounds.store import Database, Endings
 from sleepbounds.store.contents import PackedBasis
 from sleepbounds.store.group_commit import GroupCommit
+
+if TYPE_CHECKING:
+    from sleepbounds.queue import Queue
 
 DRIVERS = {"sqlite": "sqlite", "postgresql": "postgresql+psycopg", "postgres": "postgresql+psycopg"}
 
@@ -54,7 +56,6 @@ class Service:
     settings: ServiceSettings
     database: Database
     endings: Endings
-    queue: Queue
     now: Callable[[], datetime]
     handoff: Handoff = field(default_factory=Handoff)
     access_log: GroupCommit = field(default_factory=GroupCommit)
@@ -64,11 +65,17 @@ class Service:
     def open(cls, settings: ServiceSettings, now: Callable[[], datetime] = utc_now) -> Self:
         """Check the settings and wire the parts. Connections are made on first use."""
         check_settings(settings)
-        queue = Queue(_broker_url(settings))
+        _check_broker_url(settings.broker_url)
         database = Database(_database_url(settings))
-        service = cls(settings, database, Endings(database), queue, now)
+        service = cls(settings, database, Endings(database), now)
         _ = service.fetcher  # a bad key stops the start, and not the first post
         return service
+
+    @cached_property
+    def queue(self) -> "Queue":
+        from sleepbounds.queue import Queue  # most commands send nothing, and Celery is slow to import
+
+        return Queue(self.settings.broker_url)
 
     @cached_property
     def basis(self) -> Basis:
@@ -98,24 +105,22 @@ class Service:
         return Fetcher(client, self.settings.ehr_fetch_seconds) if client else None
 
     def close(self) -> None:
-        if client := vars(self).get("ehr"):
-            client.close()
-        self.endings.close()
-        self.queue.close()
+        for name in ("ehr", "endings", "queue"):
+            if part := vars(self).get(name):  # only those that were used
+                part.close()
         self.database.close()
 
 
-def _broker_url(settings: ServiceSettings) -> str | None:
-    if settings.broker_url is None:
-        return None
+def _check_broker_url(url: str | None) -> None:
+    if url is None:
+        return
     try:
-        parts = urlsplit(settings.broker_url)
+        parts = urlsplit(url)
         usable = parts.scheme in ("redis", "rediss", "redis+socket") and parts.port != 0
     except ValueError:
         usable = False
     if not usable:
         raise SettingsError("expected a URL such as redis://host:6379/0", variable("broker_url"))
-    return settings.broker_url
 
 
 def _database_url(settings: ServiceSettings) -> URL:

@@ -65,6 +65,7 @@ def serve_forever(service: Service, listener: socket.socket) -> None:
         "post_request": _after_request,
         "control_socket_disable": True,
     }
+    _ = service.queue  # Celery is imported once, and not in each process at its first post
     service.database.close()  # a connection must not be shared across the fork
     app = create_app(service)
     # gunicorn parses a chunked body only while a route reads it.
