@@ -47,7 +47,7 @@ def parse_site(text: bytes | None) -> Site:
     """Codes come back in lower case, since they are matched without regard to it."""
     try:
         site = msgspec.convert(tomllib.loads((text or b"").decode("utf-8-sig")), Site)
-    except (UnicodeError, tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
         raise SettingsError(str(error)) from None
     try:
         _ = site.zone

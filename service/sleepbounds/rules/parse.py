@@ -20,14 +20,14 @@ def parse_rule(file_name: str, content: bytes) -> Rule:
         return _rule(convert(tomllib.loads(text), RuleSpec), file_name, text)
     except UnicodeDecodeError:
         raise SettingsError("not UTF-8 text; save it as UTF-8", file_name) from None
-    except tomllib.TOMLDecodeError as error:
-        raise SettingsError(f"not valid TOML: {error}", file_name) from None
     except RecursionError:
         raise SettingsError("nested too deeply", file_name) from None
     except SettingsError as error:
         raise SettingsError(
             error.cause, f"{file_name}, {error.place}" if error.place else file_name
         ) from None
+    except ValueError as error:  # a TOMLDecodeError, or a number with thousands of digits
+        raise SettingsError(f"not valid TOML: {error}", file_name) from None
 
 
 def _rule(spec: RuleSpec, file_name: str, file_text: str) -> Rule:
