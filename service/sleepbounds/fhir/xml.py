@@ -105,25 +105,37 @@ def _read_resource(element: Element, place: str) -> dict[str, Any]:
 
 
 def _read_children(element: Element, type_name: str, place: str) -> dict[str, Any]:
-    if (element.text or "").strip() or any((child.tail or "").strip() for child in element):
-        raise MalformedError("not valid FHIR: a value belongs in the attribute `value`", place)
     found: dict[str, Any] = {key: text for key, text in element.items() if key in ("id", "url")}
     groups: dict[str, list[Element]] = {}
+    loose_text = element.text and element.text.strip()
     for child in element:
-        if child.tag == _NARRATIVE:
-            found["div"] = tostring(child, "unicode")
-        else:
-            groups.setdefault(_name_of(child, place), []).append(child)
-    for name, group in groups.items():
+        loose_text = loose_text or (child.tail and child.tail.strip())
+        groups.setdefault(child.tag, []).append(child)
+    if loose_text:
+        raise MalformedError("not valid FHIR: a value belongs in the attribute `value`", place)
+    if narratives := groups.pop(_NARRATIVE, None):
+        found["div"] = tostring(narratives[-1], "unicode")
+    for group in groups.values():
+        name = _name_of(group[0], place)
         definition = _definitions(type_name).get(name, _UNKNOWN)
-        is_list = definition.repeats or len(group) > 1
-        here = f"{place}.{name[:64]}"
-        places = (f"{here}[{n}]" for n in range(len(group))) if is_list else [here]
-        values, extras = zip(*map(_read_element, group, [definition] * len(group), places), strict=True)
-        for key, parts in ((name, values), (f"_{name}", extras)):
-            if parts.count(None) < len(parts):
-                found[key] = parts if is_list else parts[0]
+        value, extra = _read_group(group, definition, f"{place}.{name[:64]}")
+        if value is not None:
+            found[name] = value
+        if extra is not None:
+            found[f"_{name}"] = extra
     return found
+
+
+def _read_group(group: list[Element], definition: _Definition, place: str) -> tuple[object, object]:
+    """As `_read_element`, for all the children that have one name."""
+    if len(group) == 1 and not definition.repeats:
+        return _read_element(group[0], definition, place)
+    read = [_read_element(each, definition, f"{place}[{n}]") for n, each in enumerate(group)]
+    values, extras = zip(*read, strict=True)
+    return (
+        values if values.count(None) < len(group) else None,
+        extras if extras.count(None) < len(group) else None,
+    )
 
 
 def _read_element(element: Element, definition: _Definition, place: str) -> tuple[object, object]:
