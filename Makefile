@@ -17,7 +17,7 @@ lint: .venv/.lint
 	$(BIN)/lint-imports
 
 # BUNDLES="studies/*.json" times your own studies in place of synthetic ones.
-bench: .venv/.runtime
+bench: .venv/.test
 	$(BIN)/python -m benchmarks $(BUNDLES)
 
 clean:

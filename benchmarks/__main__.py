@@ -2,6 +2,7 @@
 
 import sys
 
-from benchmarks import analysis
+from benchmarks import analysis, service, start
 
-analysis.main(sys.argv[1:])
+for benchmark in (analysis, service, start):
+    benchmark.main(sys.argv[1:])

@@ -58,6 +58,7 @@ class _Server:
 
 class Postgres(_Server):
     CRASH = signal.SIGQUIT
+    FSYNC = "off"
 
     def __init__(self, directory):
         super().__init__(directory)
@@ -71,8 +72,8 @@ class Postgres(_Server):
         subprocess.run([initdb, *options], cwd=directory, check=True, capture_output=True, **self._user)
 
     def start(self):
-        options = ["-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-c", "fsync=off"]
-        self._launch([self._programs / "postgres", *options], **self._user)
+        options = ["-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        self._launch([self._programs / "postgres", *options, "-c", f"fsync={self.FSYNC}"], **self._user)
 
     def _url(self, name):
         return f"postgresql://postgres@127.0.0.1:{self.port}/{name}"

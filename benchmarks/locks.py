@@ -1,0 +1,52 @@
+"""How long a study holds each of the two locks that a whole cluster shares, with the commit.
+
+Usage: python -m benchmarks.locks [BUNDLE.json...]
+"""
+
+import logging
+import sys
+import time
+from collections import defaultdict
+from contextlib import contextmanager
+from statistics import median
+
+from benchmarks.analysis import bundles
+from benchmarks.sites import another, running, template
+from sleepbounds.analysis import Options
+from sleepbounds.api.reading import FHIR_JSON
+from sleepbounds.app import Runner, Submission, configure_logs, load_signer, submit
+from sleepbounds.store import Lock
+
+ROUNDS = 10
+
+
+def timing(database):
+    """From now on, note the seconds of each transaction under the locks that it takes."""
+    writing, held = database.writing, defaultdict(list)
+
+    @contextmanager
+    def timed(*locks):
+        began = time.perf_counter()
+        with writing(*locks) as connection:
+            yield connection
+        held[locks].append(time.perf_counter() - began)
+
+    database.writing = timed
+    return held
+
+
+def main(paths):
+    configure_logs(logging.WARNING)
+    with running("cluster") as deployment:
+        for process in deployment.processes:  # this process does their work
+            deployment.kill(process)
+        service = deployment.service
+        runner, held = Runner(service, load_signer(service.settings)), timing(service.database)
+        for body in [template(body) for body in bundles(paths)] * ROUNDS:
+            runner.run(submit(service, Submission(another(body), FHIR_JSON, "benchmark", Options())).id)
+    for lock in (Lock.INTAKE, Lock.CHAIN):
+        print(f"{lock.name.lower():7}{1000 * median(held[lock,]):5.1f} ms a study")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
