@@ -72,10 +72,13 @@ def replay(
 def _changes(stored: StoredReport) -> list[Change]:
     entry = stored.entry
     analysis = analyze(stored.study, stored.options, stored.basis)
+    result, bundle = as_json(analysis), _bundle(analysis, entry)
+    if (msgspec.json.encode(result), bundle) == (bytes(entry.result), bytes(entry.bundle)):
+        return []  # the usual case, and looking value by value would take longer than the analysis
     old_bundle, old_software = _by_resource(entry.bundle)
-    new_bundle, _ = _by_resource(_bundle(analysis, entry))
+    new_bundle, _ = _by_resource(bundle)
     old = {"result": msgspec.json.decode(entry.result), "bundle": old_bundle}
-    new = {"result": as_json(analysis), "bundle": new_bundle}
+    new = {"result": result, "bundle": new_bundle}
     found = [each for name in old for each in differences(old[name], new[name], name)]
     return [Change(each, _explanation(each, stored.basis.method_version, old_software)) for each in found]
 
