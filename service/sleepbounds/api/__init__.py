@@ -13,7 +13,6 @@ from sleepbounds.api.basis import load_basis
 from sleepbounds.api.cohort import cohort_of_counts, cohort_of_studies
 from sleepbounds.api.hl7_v2 import as_hl7
 from sleepbounds.api.reading import read_file, read_submission
-from sleepbounds.api.submission import submission_of
 from sleepbounds.api.synthetic import example_bundle
 from sleepbounds.errors import InputError
 from sleepbounds.labfiles import Details
@@ -44,6 +43,5 @@ __all__ = [
     "read_file",
     "read_submission",
     "resolvable_rates",
-    "submission_of",
     "testing_time",
 ]
