@@ -20,7 +20,7 @@ from sleepbounds.study import Study
 from sleepbounds.study.limits import MAX_RECORDING_HOURS, MAX_RECORDINGS
 from sleepbounds.study.vocabulary import ADULT_THRESHOLDS, CHILD_THRESHOLDS
 
-_LONGEST_HOURS = MAX_RECORDING_HOURS * MAX_RECORDINGS
+LONGEST_HOURS = MAX_RECORDING_HOURS * MAX_RECORDINGS
 
 
 def analyze(
@@ -77,8 +77,8 @@ def as_fhir(result: Analysis) -> bytes:
 
 
 def _night(events: NDArray[np.float64], hours: float) -> Night:
-    if not 1 / 3600 <= hours <= _LONGEST_HOURS:
-        raise UnsoundError(f"must be from one second to {_LONGEST_HOURS} h, not {hours:g}", "hours")
+    if not 1 / 3600 <= hours <= LONGEST_HOURS:
+        raise UnsoundError(f"must be from one second to {LONGEST_HOURS} h, not {hours:g}", "hours")
     clock_ms = hours * MS_PER_HOUR
     if events.ndim == 0:
         if not (math.isfinite(events) and events >= 0 and events % 1 == 0):

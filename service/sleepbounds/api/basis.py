@@ -90,9 +90,8 @@ def _site_rules(folder: Path | None) -> dict[str, bytes]:
     try:
         files = [path for path in folder.iterdir() if path.suffix.lower() == ".toml" and path.name[0] != "."]
     except OSError as error:
-        raise SettingsError(
-            f"cannot read {folder}: {error.strerror}", settings.variable("rules_dir")
-        ) from None
+        cause = f"cannot read {folder}: {error.strerror}"
+        raise SettingsError(cause, settings.variable("rules_dir")) from None
     return {f"{RULES}site/{path.name}": settings.read_file(path, "rules_dir") for path in files}
 
 

@@ -23,6 +23,7 @@ from sleepbounds.fhir.fetched import add_fetched
 from sleepbounds.fhir.parameters import unwrap
 from sleepbounds.labfiles import Details, Sibling, apply_details, draft_lab_file
 from sleepbounds.labfiles.night import draft_night
+from sleepbounds.labfiles.text import BEFORE_TEXT
 from sleepbounds.study import Draft, Identifier, RecordingDraft, Study, assemble
 from sleepbounds.study.expansion import check_json
 from sleepbounds.study.limits import MAX_BYTES
@@ -33,9 +34,9 @@ HL7_V2 = "x-application/hl7-v2+er7"
 NO_DETAILS = Details()
 
 _JSON_LINES = (".jsonl", ".ndjson")
+JSON_SUFFIXES = (".json", *_JSON_LINES)
 _HL7_START = re.compile(rb"[\xef\xbb\xbf\s]{0,999}(MSH|FHS|BHS)[^\w\s]{5}")
-_BUNDLE_MARK = '"resourceType"'
-_BEFORE_JSON = b"\xef\xbb\xbf\xff\xfe\x00 \t\r\n"
+FHIR_MARK = '"resourceType"'
 
 
 class Source(msgspec.Struct, frozen=True):
@@ -50,6 +51,11 @@ class Source(msgspec.Struct, frozen=True):
     @property
     def place(self) -> str:
         return str(self.path) if self.line is None else f"{self.path}, line {self.line}"
+
+    @property
+    def name(self) -> str:
+        """For a night that has no id of its own."""
+        return f"{self.path.stem}-{self.line}" if self.line else self.path.stem
 
 
 def read_submission(
@@ -89,9 +95,8 @@ def sources_in(path: Path) -> Iterator[Source]:
     try:
         with path.open("rb") as file:
             if path.suffix.lower() == ".edf" and path.stat().st_size > MAX_BYTES:
-                yield Source(
-                    path, b"", mapped=memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-                )
+                mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+                yield Source(path, b"", mapped=memoryview(mapped))
                 return
             if path.suffix.lower() not in _JSON_LINES:
                 data = file.read(MAX_BYTES + 1)
@@ -122,7 +127,11 @@ def naming(place: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise type(error)(error.cause, f"{place}, {error.place}" if error.place else place) from None
+        raise within(place, error) from None
+
+
+def within(place: str, error: InputError) -> InputError:
+    return type(error)(error.cause, f"{place}, {error.place}" if error.place else place)
 
 
 def media_type_of(source: Source) -> str | None:
@@ -131,7 +140,7 @@ def media_type_of(source: Source) -> str | None:
         return HL7_V2
     if not _is_json(source) and _xml_root(source.data):
         return FHIR_XML
-    return FHIR_JSON if _is_json(source) and _BUNDLE_MARK in json_text(source.data) else None
+    return FHIR_JSON if _is_json(source) and FHIR_MARK in json_text(source.data) else None
 
 
 def _is_hl7(source: Source) -> bool:
@@ -139,8 +148,8 @@ def _is_hl7(source: Source) -> bool:
 
 
 def _is_json(source: Source) -> bool:
-    named = source.path.suffix.lower() in (".json", *_JSON_LINES)
-    return named or source.data.lstrip(_BEFORE_JSON).startswith(b"{")
+    named = source.path.suffix.lower() in JSON_SUFFIXES
+    return named or source.data.lstrip(BEFORE_TEXT).startswith(b"{")
 
 
 def _draft(source: Source, details: Details, basis: Basis, sibling: Sibling) -> Draft:
@@ -155,16 +164,14 @@ def _draft(source: Source, details: Details, basis: Basis, sibling: Sibling) -> 
     if not is_json and not _xml_root(data):
         return draft_lab_file(data, path.name, details, labels(basis), sibling)
     text = fhir_text(data, FHIR_JSON if is_json else FHIR_XML)
-    if _BUNDLE_MARK in text:
+    if FHIR_MARK in text:
         draft = draft_bundle(text, code_map(basis))
         draft.recordings = draft.recordings or [RecordingDraft(place=-1)]
         # A Bundle has its own times.
         details = replace(details, start=None, time_zone=None, recording_hours=None)
     else:
         draft = draft_night(text)
-        draft.identifier = draft.identifier or Identifier(
-            "", f"{path.stem}-{source.line}" if source.line else path.stem
-        )
+        draft.identifier = draft.identifier or Identifier("", source.name)
     apply_details(draft, details)
     return draft
 

@@ -42,9 +42,9 @@ def in_smart_terms(scope: Scope) -> str:
 
 def scope_for_type(resource_type: str) -> Scope | None:
     """The scope of ours that a right to read this one type is a part of."""
-    return (
-        Scope.READ if resource_type in RESULT_TYPES else Scope.AUDIT if resource_type == ACCESS_LOG else None
-    )
+    if resource_type in RESULT_TYPES:
+        return Scope.READ
+    return Scope.AUDIT if resource_type == ACCESS_LOG else None
 
 
 def smart_configuration(token_url: str) -> dict[str, object]:

@@ -4,11 +4,12 @@ EHRs that take notes have no conditional create. So a repeated attempt first loo
 where the server keeps no identifiers or cannot search, a lost answer means a second note.
 """
 
+from sleepbounds.audit import ENTERED_IN_ERROR
 from sleepbounds.ehr import answers
 from sleepbounds.ehr.answers import Held
 from sleepbounds.ehr.client import FhirClient, token
 from sleepbounds.ehr.failures import RefusedError
-from sleepbounds.ehr.parcel import ENTERED_IN_ERROR, Parcel, checked
+from sleepbounds.ehr.parcel import Parcel, checked
 from sleepbounds.ehr.patients import find_chart
 from sleepbounds.fhir.elements import Json
 from sleepbounds.fhir.outgoing import document, document_identifier, revision_identifier

@@ -11,8 +11,6 @@ from sleepbounds.fhir.elements import Json
 from sleepbounds.hl7 import Site
 from sleepbounds.study import Study
 
-ENTERED_IN_ERROR = "entered-in-error"
-
 
 class Revision(NamedTuple):
     """A sealed result."""

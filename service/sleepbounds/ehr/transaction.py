@@ -6,11 +6,12 @@ Any attempt may be repeated. A server that honours `ifNoneExist` ends with each 
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from sleepbounds.audit import ENTERED_IN_ERROR
 from sleepbounds.ehr import answers
 from sleepbounds.ehr.answers import Held
 from sleepbounds.ehr.client import FhirClient, query, token
 from sleepbounds.ehr.failures import RefusedError, TooManyEntriesError, TransientError
-from sleepbounds.ehr.parcel import ENTERED_IN_ERROR, Parcel, checked
+from sleepbounds.ehr.parcel import Parcel, checked
 from sleepbounds.ehr.patients import find_chart
 from sleepbounds.fhir.elements import Json
 from sleepbounds.fhir.outgoing import (

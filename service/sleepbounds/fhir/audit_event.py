@@ -6,7 +6,6 @@ from sleepbounds.audit.access import Access, Interaction
 from sleepbounds.fhir import elements
 from sleepbounds.fhir.elements import Json
 from sleepbounds.fhir.search import DATE, PATIENT_PARAMETERS, TOKEN, Kind, Parameter
-from sleepbounds.study import Identifier
 
 OUTCOMES = "http://hl7.org/fhir/audit-event-outcome"
 INTERACTIONS = "http://hl7.org/fhir/restful-interaction"
@@ -83,7 +82,5 @@ def _kind(entity_type: str, role: str) -> Json:
 
 
 def _patient(key: str) -> Json:
-    system, is_identifier, value = key.partition("|")
-    if is_identifier:
-        return {"type": "Patient", "identifier": elements.identifier(Identifier(system, value))}
-    return {"reference": key}
+    reference = elements.patient_reference(key)
+    return reference if "reference" in reference else {"type": "Patient"} | reference

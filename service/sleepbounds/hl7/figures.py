@@ -140,9 +140,8 @@ def settle_counts(report: Report, draft: Draft) -> None:
     figures = {each.of: each.value for each in draft.summaries}
     totals = [figures[index] for index in _TOTALS if index in figures]
     recording = draft.recordings[0]
-    clock_s = (
-        recording.end_s if recording.study_type is StudyType.HOME_TEST else figures.get(TOTAL_SLEEP_TIME)
-    )
+    is_home_test = recording.study_type is StudyType.HOME_TEST
+    clock_s = recording.end_s if is_home_test else figures.get(TOTAL_SLEEP_TIME)
     # Both the index and the time are rounded.
     if totals and clock_s and sum(counts.values()) * 3600 / clock_s < 0.98 * min(totals) - 0.5:
         draft.summaries = [each for each in draft.summaries if each.of not in _BREATHING]

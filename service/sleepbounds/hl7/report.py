@@ -52,9 +52,8 @@ class Report(NamedTuple):
             return Purpose.RESULT
         standings = {each.standing for each in self.observations if each.is_of_breathing}
         # An Epworth score, a PLMI or a remark that is deleted on its own does not withdraw the study.
-        if not standings and not any(
-            each.meaning or each.segment.code(11) == "D" for each in self.observations
-        ):
+        is_partial = any(each.meaning or each.segment.code(11) == "D" for each in self.observations)
+        if not standings and not is_partial:
             standings = {each.standing for each in self.observations}
         if standings == {Standing.VOID} or (standings == {Standing.NO_RESULT} and "C" in statuses):
             return Purpose.WITHDRAWAL
@@ -95,11 +94,9 @@ def _observations(message: Message, site: Site) -> list[Observation]:
     observations, request = [], None
     for segment in message.segments:
         if segment.name == "OBR":
-            request = segment
-            if request.code(25) not in (*_FINAL, *_PRELIMINARY, *_NOT_YET, _CANCELLED):
-                cause = (
-                    f"the report's status must be one such as F, P, C or X, not {quoted(request.code(25))}"
-                )
+            request, status = segment, segment.code(25)
+            if status not in (*_FINAL, *_PRELIMINARY, *_NOT_YET, _CANCELLED):
+                cause = f"the report's status must be one such as F, P, C or X, not {quoted(status)}"
                 raise MalformedError(cause, request.place(25))
         elif segment.name == "DSC":
             raise UnsoundError("the message is continued in another; send it whole", segment.place())

@@ -71,9 +71,8 @@ def _since_start(
 def _form(when: When) -> str:
     if isinstance(when, int | float):
         return "a number of seconds"
-    return ("a date and time" if isinstance(when, datetime) else "a clock time") + (
-        " with a zone" if when.tzinfo else ""
-    )
+    form = "a date and time" if isinstance(when, datetime) else "a clock time"
+    return f"{form} with a zone" if when.tzinfo else form
 
 
 def _with_dates(clocks: list[time], start: datetime | time | None) -> list[datetime]:

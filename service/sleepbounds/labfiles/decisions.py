@@ -24,10 +24,9 @@ _COLUMNS = {
     "decision": ["outcome", "determination", "result", "approved or denied", "approved/denied", "status"],
     "approved": [],
 }
-_APPROVED = dict.fromkeys(["approved", "approve", "approval", "authorized", "authorised", "granted"], True)
-_APPROVED |= dict.fromkeys(
-    ["denied", "deny", "denial", "declined", "refused", "rejected", "notapproved"], False
-)
+_APPROVALS = ("approved", "approve", "approval", "authorized", "authorised", "granted")
+_DENIALS = ("denied", "deny", "denial", "declined", "refused", "rejected", "notapproved")
+_APPROVED = dict.fromkeys(_APPROVALS, True) | dict.fromkeys(_DENIALS, False)
 
 
 class TakenDecision(NamedTuple):

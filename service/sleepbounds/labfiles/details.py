@@ -23,7 +23,7 @@ from sleepbounds.study import (
 )
 from sleepbounds.study.limits import MAX_RECORDING_HOURS
 
-_LONGEST_EPOCH_S = 300
+LONGEST_EPOCH_S = 300
 
 
 class DateOrder(StrEnum):
@@ -55,7 +55,6 @@ class Details(Struct, frozen=True, kw_only=True):
     hypopnea_rule: HypopneaRule | None = None
     study_type: StudyType | None = None
     scored: frozenset[EventKind] = frozenset()
-    scorer: str | None = None
     recording_hours: float | None = None
     """The length of the recording, which a home test needs."""
 
@@ -69,8 +68,8 @@ class Details(Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.recording_hours is not None and not 0 < self.recording_hours <= MAX_RECORDING_HOURS:
             raise InputError(f"a recording lasts over 0 and at most {MAX_RECORDING_HOURS} hours")
-        if self.epoch_s is not None and not 1 <= self.epoch_s <= _LONGEST_EPOCH_S:
-            raise InputError(f"an epoch lasts from 1 to {_LONGEST_EPOCH_S} seconds")
+        if self.epoch_s is not None and not 1 <= self.epoch_s <= LONGEST_EPOCH_S:
+            raise InputError(f"an epoch lasts from 1 to {LONGEST_EPOCH_S} seconds")
         for name in filter(None, (self.patient, self.study_id)):
             if name.strip().endswith(("|", "Patient/")) or not name.strip():
                 raise InputError(f"{quoted(name)} has no id or value")
@@ -92,8 +91,6 @@ def apply_details(draft: Draft, details: Details) -> None:
         draft.problems.append(Problem(Diagnosis(frozenset(details.conditions))))
     if details.problem_list_complete is not None:
         draft.problem_list_complete = details.problem_list_complete
-    if details.scorer:
-        draft.marks.scorer = [details.scorer] * len(draft.marks.scorer)
     for recording in draft.recordings:
         _describe(recording, details)
 
@@ -123,5 +120,4 @@ def _describe(recording: RecordingDraft, details: Details) -> None:
         recording.end_s = details.recording_hours * 3600
     recording.hypopnea_rule = details.hypopnea_rule or recording.hypopnea_rule
     recording.study_type = details.study_type or recording.study_type
-    recording.scorer = details.scorer or recording.scorer
     recording.scored |= details.scored

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from sleepbounds.errors import MalformedError
 from sleepbounds.labfiles.details import Details
 from sleepbounds.labfiles.labels import Labels
+from sleepbounds.labfiles.text import BEFORE_TEXT
 from sleepbounds.study import Draft
 
 if TYPE_CHECKING:
@@ -19,7 +20,6 @@ Sibling = Callable[[str], bytes | None]
 _UCD_SUBJECTS = "subjects.csv"
 _UCD_NAME = re.compile(r"(.*)_(stage|respevt)(\.txt)", re.IGNORECASE)
 _EDF_START = re.compile(rb"0 {7}[^\r\n]{160}\d\d\D\d\d\D")
-_BEFORE_XML = b"\xef\xbb\xbf\xff\xfe\x00 \t\r\n"
 _OTHER_KINDS = {
     b"PK\x03\x04": "a ZIP archive or an Excel workbook; unpack it, or save the sheet as CSV",
     b"\xd0\xcf\x11\xe0": "an Excel or Word document; save the sheet as CSV",
@@ -66,14 +66,11 @@ def _read(data: bytes | memoryview, path: PurePath, details: Details, sibling: S
     if pair := _ucd_pair(path.name):
         from sleepbounds.labfiles.ucd import read_ucd
 
-        stem = path.name.rpartition("_")[0]
-        return read_ucd(
-            stem,
-            (*pair, _UCD_SUBJECTS),
-            details,
-            lambda n: content if n.lower() == path.name.lower() else sibling(n),
-        )
-    if suffix in (".xml", ".rml") or head.lstrip(_BEFORE_XML).startswith(b"<"):
+        def fetch(name: str) -> bytes | None:
+            return content if name.lower() == path.name.lower() else sibling(name)
+
+        return read_ucd(path.name.rpartition("_")[0], (*pair, _UCD_SUBJECTS), details, fetch)
+    if suffix in (".xml", ".rml") or head.lstrip(BEFORE_TEXT).startswith(b"<"):
         return _read_xml(content, path.stem, details)
     from sleepbounds.labfiles.delimited import read_delimited
 

@@ -85,9 +85,8 @@ def _by_meaning(spans: list[Timed], labels: Labels, draft: Draft) -> _Sorted:
 def _is_series(kind: EventKind, timed: Timed) -> bool:
     """`PLM` is one movement in some systems, and in others spans a series whose movements are listed too."""
     too_long = (timed.duration_s or 0) > _LONGEST_LEG_MOVEMENT_S
-    return (
-        kind is EventKind.LEG_MOVEMENT and too_long and fold(timed.span.label).startswith(("plm", "periodic"))
-    )
+    is_long_movement = kind is EventKind.LEG_MOVEMENT and too_long
+    return is_long_movement and fold(timed.span.label).startswith(("plm", "periodic"))
 
 
 def _stated_end_s(export: Export, details: Details, staged: bool) -> float | None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from itertools import groupby
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -14,9 +14,8 @@ from sleepbounds.study.limits import MAX_RECORDING_HOURS
 
 _Meaning = TypeVar("_Meaning")
 Seconds = Annotated[float, Meta(ge=0)]
-Epoch = Literal["W", "N1", "N2", "N3", "R", "?"]
 
-STAGE_OF_EPOCH: dict[str, Stage] = {
+_STAGE_OF_EPOCH: dict[str, Stage] = {
     "W": Stage.WAKE,
     "N1": Stage.N1,
     "N2": Stage.N2,
@@ -24,10 +23,8 @@ STAGE_OF_EPOCH: dict[str, Stage] = {
     "R": Stage.REM,
     "?": Stage.UNSCORED,
 }
-_STAGES = {word.casefold(): stage for word, stage in STAGE_OF_EPOCH.items()} | {
-    "wake": Stage.WAKE,
-    "rem": Stage.REM,
-}
+_STAGES = {word.casefold(): stage for word, stage in _STAGE_OF_EPOCH.items()}
+_STAGES |= {"wake": Stage.WAKE, "rem": Stage.REM}
 _POSITIONS = {position.value: position for position in Position}
 _KINDS: dict[str, EventKind | NeverCounted] = {kind: kind for kind in (*EventKind, *NeverCounted)}
 
@@ -70,14 +67,13 @@ def draft_night(text: bytes | str) -> Draft:
     epochs = 0
     for epoch, run in groupby(night.stages):
         first, epochs = epochs, epochs + len(list(run))
-        stage = STAGE_OF_EPOCH.get(epoch) or _look_up(epoch, _STAGES, f"stages[{first}]")
+        stage = _STAGE_OF_EPOCH.get(epoch) or _look_up(epoch, _STAGES, f"stages[{first}]")
         draft.mark(stage, first * night.epoch_s, epochs * night.epoch_s, -1)
     changes = sorted(night.positions, key=lambda change: change.onset_s)
     ends_s = [*(change.onset_s for change in changes[1:]), epochs * night.epoch_s]
     for change, end_s in zip(changes, ends_s, strict=False):
-        draft.mark(
-            _look_up(change.position, _POSITIONS, "positions"), change.onset_s, max(end_s, change.onset_s), -1
-        )
+        position = _look_up(change.position, _POSITIONS, "positions")
+        draft.mark(position, change.onset_s, max(end_s, change.onset_s), -1)
     for place, event in enumerate(events):
         kind = _KINDS.get(event.kind) or _look_up(event.kind, _KINDS, locate(place))
         if isinstance(kind, EventKind):

@@ -66,9 +66,8 @@ class Table:
         self.positions: dict[str, int] = {}
         for column, position in header.found:
             first = self.positions.setdefault(column, position)
-            if first != position and (
-                not ranked or fold(header.cells[first]) == fold(header.cells[position])
-            ):
+            is_same_name = fold(header.cells[first]) == fold(header.cells[position])
+            if first != position and (is_same_name or not ranked):
                 both = f"{quoted(header.cells[first])} and {quoted(header.cells[position])}"
                 raise MalformedError(f"{both} both name the column {column}; keep one", f"line {header.line}")
 
@@ -174,7 +173,8 @@ class Table:
         stated = _SEPARATOR_LINE.match(self._text)
         top = list(islice(io.StringIO(self._text, newline=""), _MOST_ROWS_ABOVE_HEADER))
         candidates = []
-        for delimiter in stated[1].strip('"\r\n') or _DELIMITERS if stated else _DELIMITERS:
+        separator = stated[1].strip('"\r\n') if stated else ""
+        for delimiter in separator or _DELIMITERS:
             for line, text in enumerate(top, 1):
                 _, cells = next(self._records(delimiter, text[:100_000]))
                 while cells and not cells[-1]:

@@ -5,6 +5,9 @@ import unicodedata
 
 from sleepbounds.errors import MalformedError
 
+BEFORE_TEXT = b"\xef\xbb\xbf\xff\xfe\x00 \t\r\n"
+"""The bytes that may come before a file's first character: white space and byte-order marks."""
+
 # The first of these that can decode a file is its encoding. UTF-16 is tried only after its byte-order mark.
 # The library's own ranking is statistical, and takes some short UTF-8 files for Windows-1252.
 _ENCODINGS = ["utf_16", "ascii", "utf_8", "cp1252"]

@@ -13,13 +13,12 @@ from sleepbounds.labfiles.text import decode, fold
 from sleepbounds.study import EventKind, Stage
 
 _STAGE_CODES = frozenset("012345")
-_TIME, _TYPE, _DURATION, _FALL, _AROUSAL = (
-    slice(8),
-    slice(10, 20),
-    slice(26, 34),
-    slice(42, 50),
-    slice(59, 60),
-)
+# The columns of the event list.
+_TIME = slice(8)
+_TYPE = slice(10, 20)
+_DURATION = slice(26, 34)
+_FALL = slice(42, 50)
+_AROUSAL = slice(59, 60)
 _CODE = re.compile(r"\d{1,3}", re.ASCII)
 _END_OF_FILE = "\x1a"
 # Places from here on are lines of the stage file.

@@ -72,7 +72,8 @@ class _Server:
             connection = self._admission.secure(plain)
         except OSError:
             plain.close()
-            return note_refused_sender(self._service, host, "the TLS handshake failed")
+            note_refused_sender(self._service, host, "the TLS handshake failed")
+            return
         with connection:
             try:
                 idle_s = self._admission.settings.mllp_idle_seconds
@@ -82,4 +83,3 @@ class _Server:
                 log.info("connection lost", address=host, error=type(error).__name__)
             except Exception:
                 log.exception("connection failed", address=host)
-        return None

@@ -91,19 +91,16 @@ def report_html(
     labels, shown above the page on a screen.
     """
     read = read_result(result)
-    return (
-        _JINJA.get_template("report.html")
-        .render(
-            result=read,
-            study=study,
-            filing=filing,
-            links=links or {},
-            pictures=pictures_of(read, study),
-            portions=portions_of(read),
-            version=version("sleepbounds"),
-        )
-        .lstrip()
+    page = _JINJA.get_template("report.html").render(
+        result=read,
+        study=study,
+        filing=filing,
+        links=links or {},
+        pictures=pictures_of(read, study),
+        portions=portions_of(read),
+        version=version("sleepbounds"),
     )
+    return page.lstrip()
 
 
 def report_pdf(result: dict[str, Any], study: Study | None, filing: Filing | None = None) -> bytes:

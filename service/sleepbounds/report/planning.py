@@ -8,14 +8,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 from markupsafe import Markup
-from numpy.typing import NDArray
 
 from sleepbounds.indices.severity import GRADES
 from sleepbounds.report import svg
 from sleepbounds.stats import Constants
+from sleepbounds.stats.convolution import Floats
 from sleepbounds.stats.poisson import estimated_interval, poisson_interval
-
-Floats = NDArray[np.float64]
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 42, svg.HALF_WIDTH - 14, 22, 222
 _HEIGHT = _BOTTOM + 32

@@ -9,6 +9,7 @@ from flask import Response, request
 
 from sleepbounds import api
 from sleepbounds.analysis.plain import index_json, plain_data
+from sleepbounds.api.analyzing import LONGEST_HOURS
 from sleepbounds.errors import InputError
 from sleepbounds.report.bars import Bar, bars_figure
 from sleepbounds.report.distribution import distribution_figure, nearest_threshold
@@ -16,7 +17,7 @@ from sleepbounds.report.planning import Planner
 from sleepbounds.report.result import Rate
 from sleepbounds.rules import show_number
 from sleepbounds.stats import TimeNeeded
-from sleepbounds.study.limits import MAX_EVENTS_IN_INDEX, MAX_RECORDING_HOURS, MAX_RECORDINGS
+from sleepbounds.study.limits import MAX_EVENTS_IN_INDEX
 from sleepbounds.web.context import current_service
 from sleepbounds.web.gate import open_to_all
 from sleepbounds.web.pages.forms import Form, number, one_of, whole
@@ -24,7 +25,6 @@ from sleepbounds.web.pages.site import page, pages
 
 CONFIDENCES = {"0.9": 0.9, "0.95": 0.95, "0.99": 0.99}
 _MINUTE = 1 / 60
-_LONGEST_HOURS = MAX_RECORDING_HOURS * MAX_RECORDINGS
 
 
 class Comparison(NamedTuple):
@@ -55,11 +55,11 @@ def calculator() -> Response:
 
 def _hours(text: str) -> float:
     clock = re.fullmatch("([0-9]{1,3}):([0-5][0-9])", text)
-    if clock and _MINUTE <= (hours := int(clock[1]) + int(clock[2]) / 60) <= _LONGEST_HOURS:
+    if clock and _MINUTE <= (hours := int(clock[1]) + int(clock[2]) / 60) <= LONGEST_HOURS:
         return hours
     with suppress(ValueError):
-        return number(_MINUTE, _LONGEST_HOURS)(text)
-    raise ValueError(f"Enter hours such as 5.78 or 5:47, from one minute to {_LONGEST_HOURS} h.")
+        return number(_MINUTE, LONGEST_HOURS)(text)
+    raise ValueError(f"Enter hours such as 5.78 or 5:47, from one minute to {LONGEST_HOURS} h.")
 
 
 def _calculate(events: int, hours: float, confidence: float, child: bool) -> dict[str, object]:
@@ -67,12 +67,8 @@ def _calculate(events: int, hours: float, confidence: float, child: bool) -> dic
     result = api.interval(events, hours, confidence=confidence, child=child, basis=basis)
     rate = msgspec.convert(plain_data(index_json(result)), Rate, str_keys=True)
     thresholds = list(rate.p_at_least)
-    comparisons = {
-        each: Comparison(
-            each, _words(rate, each), api.testing_time(rate.value, each, confidence, basis.constants)
-        )
-        for each in thresholds
-    }
+    needed = {each: api.testing_time(rate.value, each, confidence, basis.constants) for each in thresholds}
+    comparisons = {each: Comparison(each, _words(rate, each), needed[each]) for each in thresholds}
     nearest = comparisons[nearest_threshold(rate.value, thresholds)]
     planner = Planner(events, hours, confidence, basis.constants)
     return {

@@ -22,9 +22,8 @@ def sign_in() -> Response:
         identify(token)
     except Unauthorized:
         return page("sign_in", 403, after=after, problem="This token is unknown or revoked.")
-    response = redirect(
-        request.script_root + after if _OWN_PAGE.fullmatch(after) else url_for(".upload"), 303
-    )
+    target = request.script_root + after if _OWN_PAGE.fullmatch(after) else url_for(".upload")
+    response = redirect(target, 303)
     # Behind a proxy that ends TLS, only the browser knows the scheme.
     secure = request.is_secure or request.headers.get("Origin", "").startswith("https:")
     response.set_cookie(COOKIE, token, path=_cookie_path(), secure=secure, httponly=True, samesite="Strict")

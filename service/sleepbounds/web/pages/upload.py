@@ -13,6 +13,7 @@ from sleepbounds.api.reading import Source, naming, read_source
 from sleepbounds.auth import Scope
 from sleepbounds.errors import InputError
 from sleepbounds.labfiles import DateOrder, Details, Stamp, is_second_half
+from sleepbounds.labfiles.details import LONGEST_EPOCH_S
 from sleepbounds.labfiles.typed import parse_start, parse_zone
 from sleepbounds.study import Condition, EventKind, HypopneaRule, StudyType
 from sleepbounds.study.limits import MAX_BODY_MASS_INDEX, MAX_BYTES, MAX_EPWORTH, MAX_RECORDING_HOURS
@@ -98,7 +99,7 @@ def _details(form: Form) -> Details:
         time_zone=form.get("time-zone", parse_zone),
         date_order=form.get("date-order", _member(DateOrder)),
         stamped_at=form.get("stamped-at", _member(Stamp)) or Stamp.START,
-        epoch_s=form.get("epoch-seconds", number(1, 300)),
+        epoch_s=form.get("epoch-seconds", number(1, LONGEST_EPOCH_S)),
         recording_hours=form.get("recording-hours", number(0.01, MAX_RECORDING_HOURS)),
     )
 
