@@ -11,7 +11,8 @@ from sleepbounds import analysis
 from sleepbounds.analysis import Analysis, as_json
 from sleepbounds.api import as_fhir, as_hl7, load_basis
 from sleepbounds.cli import documents
-from sleepbounds.cli.inputs import Inputs, details_from, details_options, files_argument
+from sleepbounds.cli.details import details_from, details_options
+from sleepbounds.cli.inputs import Inputs, files_argument
 from sleepbounds.cli.options import analysis_options, format_option, options_from, output_option
 from sleepbounds.cli.output import json_line, write_all
 from sleepbounds.cli.table import analysis_text

@@ -24,12 +24,12 @@ from sleepbounds.audit.checkpoint import PREFIX, checkpoint_text, parse_checkpoi
 from sleepbounds.audit.evidence import check_evidence, parse_evidence
 from sleepbounds.audit.public_keys import parse_public_keys
 from sleepbounds.cli import BAD_INPUT, complain
-from sleepbounds.cli.audit_text import ReplayTally, counted, evidence_text, replay_lines, report_text
-from sleepbounds.cli.options import Command, choice, format_option, output_option
-from sleepbounds.cli.output import json_line, printable, write_all
+from sleepbounds.cli.audit_text import ReplayTally, evidence_text, replay_lines, report_text
+from sleepbounds.cli.inputs import read_whole
+from sleepbounds.cli.options import DAY, FILE, Command, choice, format_option, options_as_text, output_option
+from sleepbounds.cli.output import counted, json_line, printable, write_all
 from sleepbounds.cli.progress import Progress
 from sleepbounds.cli.wiring import local_caller, opened
-from sleepbounds.errors import MalformedError
 from sleepbounds.labfiles import DateOrder
 from sleepbounds.labfiles.decisions import read_decisions
 from sleepbounds.labfiles.text import decode
@@ -37,9 +37,6 @@ from sleepbounds.rules import Policy
 from sleepbounds.stats import Method
 
 DOES_NOT_HOLD = 1
-
-_FILE = click.Path(dir_okay=False, path_type=Path)
-_DAY = click.DateTime(["%Y-%m-%d"])
 
 
 @click.group()
@@ -51,7 +48,7 @@ def _public_key_option(command: Command) -> Command:
     option = click.option(
         "--public-key",
         "key_files",
-        type=_FILE,
+        type=FILE,
         multiple=True,
         help="Trust only the keys in this PEM file; repeatable.",
     )
@@ -99,10 +96,7 @@ def replay(reports: Sequence[str], output_format: str, **given: Any) -> None:
 
     With an analysis option this is a what-if, which lists the verdicts that would change. Nothing is written.
     """
-    what_if = {
-        n: value if n == "rule" else [str(value)] for n, value in given.items() if value not in (None, ())
-    }
-    tally = ReplayTally()
+    what_if, tally = options_as_text(given), ReplayTally()
     with opened() as service, Progress("analyses") as progress:
         for each in replay_reports(service, reports, what_if):
             tally.add(each)
@@ -117,9 +111,9 @@ def replay(reports: Sequence[str], output_format: str, **given: Any) -> None:
 
 @audit.command()
 @click.option("--rule", default=DEFAULT_RULE, show_default=True, metavar="ID")
-@click.option("--from", "first", type=_DAY, help="The first day of the period.")
-@click.option("--to", "last", type=_DAY, help="The last day of the period.")
-@click.option("--decisions", type=_FILE, help="A CSV of the decisions that were taken.")
+@click.option("--from", "first", type=DAY, help="The first day of the period.")
+@click.option("--to", "last", type=DAY, help="The last day of the period.")
+@click.option("--decisions", type=FILE, help="A CSV of the decisions that were taken.")
 @click.option("--policy", type=choice(Policy), help="To judge the decisions by; by default each rule's own.")
 @click.option("--date-order", type=choice(DateOrder), help="Of the dates of the decisions.")
 @format_option("table", "json", "csv")
@@ -133,7 +127,7 @@ def report(decisions: Path | None, output_format: str, output: Path | None, **gi
     period = Period(*(given[end] and given[end].date() for end in ("first", "last")))
     question = Question(given["rule"], period, policy=given["policy"] and Policy(given["policy"]))
     if decisions:
-        data = _read(decisions)
+        data = read_whole(decisions)
         with naming(str(decisions)):
             check_size(len(data))
             order = given["date_order"] and DateOrder(given["date_order"])
@@ -163,13 +157,13 @@ def export(patient: str, with_withdrawn: bool, output: Path | None) -> None:
 
 
 @audit.command()
-@click.argument("file", type=_FILE)
+@click.argument("file", type=FILE)
 @_public_key_option
 def check(file: Path, key_files: Sequence[Path]) -> None:
     """Check an export with the public key alone, and show what it proves. No database is opened."""
     if not key_files:
         raise click.UsageError("give --public-key, from a source that you trust")
-    records, faults = check_evidence(parse_evidence(_read(file), str(file)), _public_keys(key_files))
+    records, faults = check_evidence(parse_evidence(read_whole(file), str(file)), _public_keys(key_files))
     if not faults:
         click.echo(evidence_text(records) + "\n")
     _conclude(f"{counted(len(records), 'record')} opened", _print_faults(faults, Progress("records")))
@@ -202,17 +196,11 @@ def _conclude(done: str, faults: int) -> None:
 
 
 def _public_keys(paths: Sequence[Path]) -> dict[str, bytes]:
-    return {name: key for path in paths for name, key in parse_public_keys(_read(path), str(path)).items()}
+    key_sets = (parse_public_keys(read_whole(path), str(path)) for path in paths)
+    return {name: key for keys in key_sets for name, key in keys.items()}
 
 
 def _checkpoints(given: str) -> list[Head]:
     if given.startswith(PREFIX) or not os.path.exists(given):
         return parse_checkpoints(given)
-    return parse_checkpoints(decode(_read(Path(given))))
-
-
-def _read(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise MalformedError(f"cannot be read: {error.strerror}", str(path)) from None
+    return parse_checkpoints(decode(read_whole(Path(given))))

@@ -9,7 +9,7 @@ from sleepbounds.app.audit_report import AuditReport
 from sleepbounds.app.judging import Finding, Judgement, Review
 from sleepbounds.app.replaying import Replay
 from sleepbounds.audit import AnalysisEntry, Entry, Record, summary_of
-from sleepbounds.cli.output import paragraph, printable, table
+from sleepbounds.cli.output import counted, minute, paragraph, printable, table
 from sleepbounds.cli.population_table import population_text
 
 _LONGEST_VALUE = 200
@@ -34,10 +34,6 @@ _CASE_HEADER = (
     "Exclusive",
     "Report",
 )
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def report_text(report: AuditReport) -> Iterator[bytes]:
@@ -134,22 +130,17 @@ class ReplayTally:
         return not self._faulty
 
     def text(self, is_what_if: bool) -> str:
-        explained = (
-            "would get another verdict" if is_what_if else "with differences that a newer version explains"
-        )
-        faulty = "could not be made again" if is_what_if else "with unexplained differences"
-        parts = [
-            f"{count:,} {words}"
-            for count, words in ((self._explained, explained), (self._faulty, faulty))
-            if count
-        ]
-        return (
-            f"{counted(self._all, 'analysis', 'analyses')} replayed: {', '.join(parts) or 'no difference'}."
-        )
+        if is_what_if:
+            words = ("would get another verdict", "could not be made again")
+        else:
+            words = ("with differences that a newer version explains", "with unexplained differences")
+        counts = zip((self._explained, self._faulty), words, strict=True)
+        found = ", ".join(f"{count:,} {what}" for count, what in counts if count)
+        return f"{counted(self._all, 'analysis', 'analyses')} replayed: {found or 'no difference'}."
 
 
 def evidence_text(records: Sequence[Record[Entry]]) -> str:
-    rows = [(str(each.number), f"{each.sealed_at:%Y-%m-%d %H:%MZ}", *_told(each.entry)) for each in records]
+    rows = [(str(each.number), minute(each.sealed_at), *_told(each.entry)) for each in records]
     return table(("Record", "Sealed", "Patient", "What", "Says"), rows, ">")
 
 

@@ -7,7 +7,8 @@ import click
 import msgspec
 
 from sleepbounds.api import Basis, Index, load_basis
-from sleepbounds.cli.inputs import Inputs, details_from, details_options, files_argument
+from sleepbounds.cli.details import details_from, details_options
+from sleepbounds.cli.inputs import Inputs, files_argument
 from sleepbounds.cli.options import format_option
 from sleepbounds.cli.output import paragraph, print_json, table
 from sleepbounds.indices import sample_of

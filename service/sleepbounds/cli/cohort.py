@@ -7,12 +7,14 @@ from typing import Any
 import click
 
 from sleepbounds.analysis.cohort import Cohort, Criteria, LeftOut, Placings, Population, cohort_from
+from sleepbounds.analysis.wording import percent
 from sleepbounds.api import load_basis
 from sleepbounds.cli import complain
 from sleepbounds.cli.cohort_counting import BatchCounter, batches_of
-from sleepbounds.cli.inputs import Inputs, details_from, details_options, files_argument
+from sleepbounds.cli.details import details_from, details_options
+from sleepbounds.cli.inputs import Inputs, files_argument
 from sleepbounds.cli.options import confidence_option, format_option, method_option, output_option
-from sleepbounds.cli.output import json_line, paragraph, write_all
+from sleepbounds.cli.output import counted, json_line, paragraph, write_all
 from sleepbounds.cli.parallel import on_all_cores
 from sleepbounds.cli.population_table import CSV_COLUMNS, population_rows, population_text
 from sleepbounds.cli.progress import Progress
@@ -44,15 +46,15 @@ def cohort(files: tuple[Path, ...], output_format: str, output: Path | None, **g
     details, inputs, placings = details_from(given), Inputs(files), Placings()
     count = BatchCounter(criteria, details, load_basis())
     with Progress("studies") as progress:
-        for counted in on_all_cores(count, batches_of(inputs.sources(), details)):
-            if counted.warnings or counted.refusals:
+        for batch in on_all_cores(count, batches_of(inputs.sources(), details)):
+            if batch.warnings or batch.refusals:
                 progress.clear()
-            for warning in counted.warnings:
+            for warning in batch.warnings:
                 complain(warning)
-            for refusal in counted.refusals:
+            for refusal in batch.refusals:
                 inputs.refuse(refusal)
-            placings += counted.placings
-            progress.advance(counted.placings.total())
+            placings += batch.placings
+            progress.advance(batch.placings.total())
     if placings:
         write = {"table": _text, "json": _json, "csv": _csv}[output_format]
         write_all([write(cohort_from(placings, criteria), inputs.failures)], output, files)
@@ -92,7 +94,7 @@ def _population_text(title: str, population: Population) -> str:
 
 
 def _notes(result: Cohort, refused: int) -> Iterator[str]:
-    chosen, level = result.criteria.method, f"{100 * result.criteria.confidence:g}%"
+    chosen, level = result.criteria.method, percent(result.criteria.confidence)
     yield f"Uncertain: the study's {level} interval holds the threshold. In brackets: Clopper-Pearson."
     for method, count in result.methods_used.items():
         if method is not chosen:
@@ -107,4 +109,4 @@ def _notes(result: Cohort, refused: int) -> Iterator[str]:
 
 
 def _studies(count: int) -> str:
-    return f"{count:,} {'study' if count == 1 else 'studies'}"
+    return counted(count, "study", "studies")

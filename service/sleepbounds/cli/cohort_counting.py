@@ -14,7 +14,7 @@ from sleepbounds.analysis.cohort import (
     member_of_figures,
     member_of_study,
 )
-from sleepbounds.api.reading import Source, check_size, naming, read_source, sources_in
+from sleepbounds.api.reading import JSON_SUFFIXES, Source, check_size, naming, read_source, sources_in, within
 from sleepbounds.cli.inputs import unknown_labels_warning
 from sleepbounds.cli.parallel import in_batches
 from sleepbounds.errors import InputError, MalformedError
@@ -22,7 +22,7 @@ from sleepbounds.indices.reported import REPORTED_TOLERANCE
 from sleepbounds.labfiles import Details
 from sleepbounds.labfiles.cohort_table import CohortTable, NotACohortTable, StudyRow
 
-_NEVER_TABLES = (".json", ".jsonl", ".ndjson", ".xml", ".rml", ".edf")
+_NEVER_TABLES = (*JSON_SUFFIXES, ".xml", ".rml", ".edf")
 # A batch is about 50 ms of work. Its pieces are weighed in rows of a table.
 _ROWS_IN_BATCH = 1000
 _ROWS_PER_FILE, _BYTES_PER_ROW = 20, 2000
@@ -70,13 +70,9 @@ def _pieces(source: Source, details: Details) -> Iterator[_Piece]:
     except NotACohortTable as error:
         yield _File(source, error.cause)
     except InputError as error:
-        yield _within(place, error)
+        yield within(place, error)
     else:
-        yield from (_within(place, row) if isinstance(row, InputError) else _Row(place, row) for row in table)
-
-
-def _within(place: str, error: InputError) -> InputError:
-    return InputError(error.cause, f"{place}, {error.place}" if error.place else place)
+        yield from (within(place, row) if isinstance(row, InputError) else _Row(place, row) for row in table)
 
 
 class BatchCounter:
@@ -118,10 +114,8 @@ def _of_row(piece: _Row, warnings: list[str]) -> Member | LeftOut:
     row, place = piece.row, f"{piece.path}, line {piece.row.line}"
     if row.on_therapy:
         return LeftOut.ON_THERAPY
-    try:
+    with naming(place):
         member = member_of_figures(row.events, row.ahi, row.hours, row.epworth)
-    except InputError as error:
-        raise _within(place, error) from None
     if row.events is not None and row.ahi is not None and row.hours:
         ours = row.events / row.hours
         if abs(ours - row.ahi) > REPORTED_TOLERANCE:

@@ -7,7 +7,8 @@ import click
 
 from sleepbounds.api import load_basis
 from sleepbounds.cli import complain
-from sleepbounds.cli.inputs import Inputs, details_from, details_options, files_argument
+from sleepbounds.cli.details import details_from, details_options
+from sleepbounds.cli.inputs import Inputs, files_argument
 from sleepbounds.cli.options import output_option
 from sleepbounds.cli.output import json_line, write_all
 from sleepbounds.errors import quoted

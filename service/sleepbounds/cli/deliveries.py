@@ -7,6 +7,7 @@ from datetime import datetime
 import click
 from sqlalchemy import Connection
 
+from sleepbounds.cli.options import format_option
 from sleepbounds.cli.wiring import opened
 from sleepbounds.ehr import EhrSettings, load_key
 from sleepbounds.errors import InputError, SettingsError
@@ -27,19 +28,17 @@ def deliveries(context: click.Context) -> None:
 
 @deliveries.command("list")
 @click.option("--last", type=_ID, metavar="N", help="The last N, including those that were sent.")
-@click.option("--format", "form", type=click.Choice(["table", "json"]), default="table", show_default=True)
-def list_all(last: int | None, form: str) -> None:
+@format_option("table", "json")
+def list_all(last: int | None, output_format: str) -> None:
     """Show the pending and the parked, and why. No patient is named."""
     with opened() as service, service.database.reading() as connection:
         waiting = outbox.unfinished(connection)
         rows = outbox.latest(connection, last) if last else waiting
     first_in_lane = {each.lane: each.id for each in reversed(waiting)}
     for row in rows:
-        ahead = (
-            first_in_lane[row.lane] if row.state is State.PENDING and row.lane in first_in_lane else row.id
-        )
+        ahead = first_in_lane.get(row.lane, row.id) if row.state is State.PENDING else row.id
         shown = _shown(row, None if ahead == row.id else ahead)
-        click.echo(json.dumps(shown) if form == "json" else _line(shown))
+        click.echo(json.dumps(shown) if output_format == "json" else _line(shown))
     if not rows:
         click.echo("Nothing is pending or parked.", err=True)
 
@@ -96,4 +95,4 @@ def _shown(row: Delivery, behind: int | None) -> dict[str, object]:
 
 def _line(shown: dict[str, object]) -> str:
     line = "{id:>6}  {state:9}  {route:8}  {kind:10}  {report}  {created}  tried {attempts}".format_map(shown)
-    return "  ".join([line, *filter(None, [str(shown["reason"] or "")])])
+    return f"{line}  {shown['reason']}" if shown["reason"] else line

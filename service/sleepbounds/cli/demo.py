@@ -12,10 +12,11 @@ import click
 import httpx
 
 from sleepbounds.api import example_bundle
+from sleepbounds.api.reading import FHIR_JSON
 from sleepbounds.app import Service, ServiceSettings, create_token
 from sleepbounds.audit import GENESIS, unseal
 from sleepbounds.auth import DEFAULT_SCOPES
-from sleepbounds.cli.table import bundle_text
+from sleepbounds.cli.bundle_table import bundle_text
 from sleepbounds.cli.wiring import listen, opened, running_embedded, url_of
 from sleepbounds.settings import PREFIX
 from sleepbounds.store import records
@@ -66,7 +67,7 @@ def _temporary_service() -> Iterator[tuple[Service, str]]:
 
 def _post_example(url: str, token: str) -> httpx.Response:
     body = example_bundle()
-    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/fhir+json"}
+    headers = {"Authorization": f"Bearer {token}", "Content-Type": FHIR_JSON}
     with httpx.Client(trust_env=False, timeout=60) as client:
         began = time.perf_counter()
         response = client.post(f"{url}/fhir/$analyze", content=body, headers=headers)

@@ -8,7 +8,15 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sleepbounds.analysis import Basis
-from sleepbounds.api.reading import Source, check_size, json_text, naming, read_source
+from sleepbounds.api.reading import (
+    FHIR_MARK,
+    JSON_SUFFIXES,
+    Source,
+    check_size,
+    json_text,
+    naming,
+    read_source,
+)
 from sleepbounds.cli.inputs import Inputs
 from sleepbounds.errors import InputError, UnsoundError, quoted
 from sleepbounds.labfiles import Details
@@ -16,8 +24,6 @@ from sleepbounds.labfiles.panel import parse_panel
 from sleepbounds.scorers.epochs import EPOCH_MS, as_timeline
 from sleepbounds.scorers.panel import Panel, align, check_panel
 from sleepbounds.study import EventKind, Timeline
-
-_JSON = (".json", ".jsonl", ".ndjson")
 
 
 class StagedNight(NamedTuple):
@@ -50,14 +56,14 @@ def read_nights(inputs: Inputs, details: Details, basis: Basis) -> Iterator[Stag
 
 def _epochs_in(source: Source) -> list[StagedNight]:
     """Of panel or night JSON; nothing for a file of any other kind."""
-    if source.path.suffix.lower() not in _JSON:
+    if source.path.suffix.lower() not in JSON_SUFFIXES:
         return []
     with naming(source.place):
         check_size(len(source.data))
         text = json_text(source.data)
-        if '"resourceType"' in text or not text.strip():
+        if FHIR_MARK in text or not text.strip():
             return []
-        panel = parse_panel(text, source.path.stem + (f"-{source.line}" if source.line else ""))
+        panel = parse_panel(text, source.name)
     hypnograms = zip(panel.scorers, panel.codes, strict=True)
     timelines = {scorer: as_timeline(codes, panel.epoch_ms) for scorer, codes in hypnograms}
     return [StagedNight(panel.id, source.path, source.place, timelines, panel=panel)]
@@ -126,7 +132,6 @@ def _on_one_clock(exports: Sequence[StagedNight]) -> Iterator[Timeline]:
         starts = [start.replace(tzinfo=UTC) for start in starts]
     for number, export in enumerate(exports):
         [stages] = export.timelines.values()
-        late_ms = (
-            (starts[number] - min(starts)) // timedelta(milliseconds=1) if len(starts) == len(exports) else 0
-        )
+        late = starts[number] - min(starts) if len(starts) == len(exports) else timedelta()
+        late_ms = late // timedelta(milliseconds=1)
         yield Timeline(stages.mark, stages.start_ms + late_ms, stages.end_ms + late_ms)

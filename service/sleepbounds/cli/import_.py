@@ -12,13 +12,8 @@ from sleepbounds.api.reading import NO_DETAILS, Source, media_type_of, naming, r
 from sleepbounds.api.submission import UNIDENTIFIED_SYSTEM, submission_of
 from sleepbounds.app.importing import Fate, Importer
 from sleepbounds.cli import complain
-from sleepbounds.cli.inputs import (
-    Inputs,
-    details_from,
-    details_options,
-    files_argument,
-    unknown_labels_warning,
-)
+from sleepbounds.cli.details import details_from, details_options
+from sleepbounds.cli.inputs import Inputs, files_argument, unknown_labels_warning
 from sleepbounds.cli.options import analysis_options, options_from
 from sleepbounds.cli.progress import Progress
 from sleepbounds.cli.wiring import local_caller, opened
@@ -92,9 +87,8 @@ class _Waiting:
 
 
 def _sum_up(importer: Importer, inputs: Inputs, unidentified: int) -> None:
-    click.echo(
-        ", ".join([*(f"{importer.fates[fate]:,} {fate}" for fate in Fate), f"{inputs.failures:,} refused"])
-    )
+    fates = ", ".join(f"{importer.fates[fate]:,} {fate}" for fate in Fate)
+    click.echo(f"{fates}, {inputs.failures:,} refused")
     if unidentified:
         complain(f"{unidentified:,} named no patient, so each is filed under {UNIDENTIFIED_SYSTEM}")
     inputs.finish()

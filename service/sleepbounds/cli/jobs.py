@@ -3,6 +3,7 @@
 import click
 
 from sleepbounds.app.parking import parked_jobs, retry_jobs
+from sleepbounds.cli.output import minute
 from sleepbounds.cli.wiring import local_caller, opened
 
 
@@ -20,7 +21,7 @@ def list_all() -> None:
     with opened() as service:
         found = parked_jobs(service)
     for job in found:
-        sent = f"from {job.caller} at {job.received_at:%Y-%m-%d %H:%MZ}"
+        sent = f"from {job.caller} at {minute(job.received_at)}"
         click.echo(f"{job.id}  {sent}  {job.attempts} attempts  {job.failure}")
     if not found:
         click.echo("No job is parked.", err=True)

@@ -6,6 +6,7 @@ import click
 
 from sleepbounds.app import ServiceSettings, create_key
 from sleepbounds.app.keys import PUBLIC_KEYS, rotate_key
+from sleepbounds.cli.options import FILE
 from sleepbounds.settings import load
 
 
@@ -15,7 +16,7 @@ def keys() -> None:
 
 
 @keys.command()
-@click.argument("path", required=False, type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("path", required=False, type=FILE)
 def create(path: Path | None) -> None:
     """Write a new private key, and print its id.
 

@@ -8,6 +8,7 @@ import structlog
 
 from sleepbounds.app import Runner, load_signer
 from sleepbounds.cli import wiring
+from sleepbounds.cli.options import address_options
 from sleepbounds.mllp import Admission, MllpSettings, listening
 from sleepbounds.settings import load
 from sleepbounds.worker import working
@@ -16,8 +17,7 @@ log = structlog.get_logger()
 
 
 @click.command()
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option("--port", default=2575, show_default=True, type=click.IntRange(0, 65535), help="0 picks one.")
+@address_options(default_port=2575)
 def listen(host: str, port: int) -> None:
     """Take HL7 v2 results (ORU^R01) over MLLP.
 

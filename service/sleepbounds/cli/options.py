@@ -13,6 +13,9 @@ from sleepbounds.stats import Method, Sides
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
+FILE = click.Path(dir_okay=False, path_type=Path)
+DAY = click.DateTime(["%Y-%m-%d"])
+
 
 def choice(values: Iterable[StrEnum]) -> click.Choice[str]:
     return click.Choice([member.value for member in values], case_sensitive=False)
@@ -35,8 +38,15 @@ def format_option(*formats: str) -> Callable[[Command], Command]:
 
 
 def output_option(command: Command) -> Command:
-    return click.option("--output", "-o", type=click.Path(path_type=Path), help="Write here instead.")(
-        command
+    option = click.option("--output", "-o", type=click.Path(path_type=Path), help="Write here instead.")
+    return option(command)
+
+
+def address_options(default_port: int) -> Callable[[Command], Command]:
+    ports = click.IntRange(0, 65535)
+    return stacked(
+        click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on."),
+        click.option("--port", default=default_port, show_default=True, type=ports, help="0 picks one."),
     )
 
 
@@ -69,7 +79,12 @@ def analysis_options(command: Command) -> Command:
     )(command)
 
 
+def options_as_text(given: dict[str, Any]) -> dict[str, list[str]]:
+    """The analysis options among a command's arguments, as a query string would give them."""
+    rules = {"rule": list(given["rule"])} if given["rule"] else {}
+    others = (name for name in OPTION_NAMES if name != "rule" and given.get(name) is not None)
+    return rules | {name: [str(given[name])] for name in others}
+
+
 def options_from(given: dict[str, Any], basis: Basis) -> Options:
-    """The analysis options among a command's arguments."""
-    chosen = {name: given[name] for name in OPTION_NAMES if given.get(name) is not None}
-    return parse_options({n: value if n == "rule" else [str(value)] for n, value in chosen.items()}, basis)
+    return parse_options(options_as_text(given), basis)

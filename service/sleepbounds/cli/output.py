@@ -5,6 +5,7 @@ import re
 import shutil
 import textwrap
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from itertools import chain
 from pathlib import Path
 
@@ -24,6 +25,15 @@ def json_line(value: object) -> bytes:
 
 def print_json(value: object) -> None:
     click.echo(json_line(value), nl=False)
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def minute(moment: datetime) -> str:
+    """Of a time in UTC, as all stored times are."""
+    return f"{moment:%Y-%m-%d %H:%MZ}"
 
 
 def printable(text: str) -> str:

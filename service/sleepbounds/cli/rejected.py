@@ -7,38 +7,32 @@ import click
 from sleepbounds.app.rejected import discard_rejected, list_rejected, read_rejected, retry_rejected
 from sleepbounds.cli import BAD_INPUT, complain
 from sleepbounds.cli.options import format_option
-from sleepbounds.cli.output import print_json, table
+from sleepbounds.cli.output import minute, print_json, table
 from sleepbounds.cli.wiring import local_caller, opened
+from sleepbounds.store.rejected import Rejected
 
 _CONTROL = re.compile(rb"[\x00-\x08\x0b-\x1f\x7f]")
 
 
-@click.group()
-def rejected() -> None:
+@click.group(invoke_without_command=True)
+@click.pass_context
+def rejected(context: click.Context) -> None:
     """HL7 messages that `listen` answered with an error, kept to be retried once settings are fixed."""
+    if context.invoked_subcommand is None:
+        context.invoke(list_all)
 
 
 @rejected.command("list")
 @format_option("table", "json")
 def list_all(output_format: str) -> None:
-    """Show each message's id, sender and reason, oldest first."""
+    """Show each message's id, sender and reason, oldest first. This is the default."""
     with opened() as service:
         rows = list_rejected(service, local_caller())
     if output_format == "json":
         for row in rows:
             print_json({name: value for name, value in row._asdict().items() if name != "about"})
     elif rows:
-        cells = [
-            (
-                r.id,
-                f"{r.received_at:%Y-%m-%d %H:%MZ}",
-                r.caller,
-                r.control_id,
-                "(superseded) " * r.superseded + r.reason,
-            )
-            for r in rows
-        ]
-        click.echo(table(("Id", "Received", "From", "MSH-10", "Reason"), cells))
+        click.echo(table(("Id", "Received", "From", "MSH-10", "Reason"), map(_cells, rows)))
     else:
         click.echo("No rejected message is kept.", err=True)
 
@@ -64,9 +58,8 @@ def retry(ids: tuple[str, ...], every: bool) -> None:
         raise click.UsageError("give ids or --all")
     failed = False
     with opened() as service:
-        for message_id in ids or [
-            row.id for row in list_rejected(service, local_caller()) if not row.superseded
-        ]:
+        ids = ids or tuple(row.id for row in list_rejected(service, local_caller()) if not row.superseded)
+        for message_id in ids:
             answer = retry_rejected(service, message_id, local_caller())
             failed |= answer.code != "AA"
             (click.echo if answer.code == "AA" else complain)(f"{message_id}: {answer}")
@@ -82,3 +75,8 @@ def discard(ids: tuple[str, ...]) -> None:
         for message_id in ids:
             discard_rejected(service, message_id, local_caller())
             click.echo(f"Discarded {message_id}.", err=True)
+
+
+def _cells(row: Rejected) -> tuple[str, ...]:
+    reason = f"(superseded) {row.reason}" if row.superseded else row.reason
+    return row.id, minute(row.received_at), row.caller, row.control_id, reason

@@ -7,8 +7,9 @@ from pathlib import Path
 import click
 
 from sleepbounds.api import load_basis
+from sleepbounds.cli.inputs import read_whole
+from sleepbounds.cli.options import DAY, FILE
 from sleepbounds.cli.output import paragraph, table
-from sleepbounds.errors import SettingsError
 from sleepbounds.rules import Rule, RuleBook, parse_rules
 
 
@@ -28,7 +29,7 @@ def list_rules() -> None:
 
 @rules.command()
 @click.argument("rule_id", metavar="ID")
-@click.option("--on", "day", type=click.DateTime(["%Y-%m-%d"]), help="The version for a study of that day.")
+@click.option("--on", "day", type=DAY, help="The version for a study of that day.")
 @click.option("--toml", is_flag=True, help="Print the rule's file, to copy and edit.")
 def show(rule_id: str, day: datetime | None, toml: bool) -> None:
     """A rule's criteria and sources; the newest version, unless a day is given."""
@@ -40,23 +41,16 @@ def show(rule_id: str, day: datetime | None, toml: bool) -> None:
 
 
 @rules.command()
-@click.argument("paths", metavar="[FILE]...", nargs=-1, type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("paths", metavar="[FILE]...", nargs=-1, type=FILE)
 def check(paths: tuple[Path, ...]) -> None:
     """Check the rules in use, and each FILE as if it were copied into SLEEPBOUNDS_RULES_DIR."""
     overwritten = {f"site/{path.name}" for path in paths}
     in_use = _every(load_basis().rules)
     kept = {rule.file_name: rule.file_text.encode() for rule in in_use if rule.file_name not in overwritten}
-    given = {str(path.absolute()): _read(path) for path in paths}
+    given = {str(path.absolute()): read_whole(path) for path in paths}
     for rule in _every(parse_rules(kept | given)):
         if rule.file_name in given or not given:
             click.echo(f"{rule.file_name}: {rule.id}, version {rule.version}, is valid")
-
-
-def _read(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise SettingsError(f"cannot be read: {error.strerror}", str(path)) from None
 
 
 def _every(book: RuleBook) -> Iterator[Rule]:

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple, TypeVar
 import click
 
 from sleepbounds.api import Details, load_basis
+from sleepbounds.cli.details import details_from, reading_options
 from sleepbounds.cli.hypnograms import StagedNight, panels_of, read_nights
-from sleepbounds.cli.inputs import Inputs, details_from, files_argument, reading_options
-from sleepbounds.cli.options import choice, format_option
+from sleepbounds.cli.inputs import Inputs, files_argument
+from sleepbounds.cli.options import FILE, choice, format_option
 from sleepbounds.cli.output import print_json, write_all
 from sleepbounds.cli.scorer_tables import Prediction, agreement_text, predictions_text, validation_text
 from sleepbounds.errors import UnsoundError, quoted
@@ -24,16 +25,10 @@ from sleepbounds.scorers.epochs import epoch_codes, one_hot
 from sleepbounds.scorers.model import encode_model
 from sleepbounds.scorers.spread import totals_of
 from sleepbounds.scorers.targets import USUAL_TARGETS, Target, TargetKind
-from sleepbounds.scorers.validation import (
-    Fold,
-    split,
-    validate_density,
-    validate_spread,
-)
+from sleepbounds.scorers.validation import Fold, split, validate_density, validate_spread
 from sleepbounds.study import Timeline
 
 _Item = TypeVar("_Item")
-_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 class _Hypnogram(NamedTuple):
@@ -55,7 +50,7 @@ def scorers() -> None:
 @files_argument
 @format_option("table", "json")
 @click.option("--night", "night_id", metavar="ID", help="Only this night of a panel file.")
-@click.option("--plot", type=_FILE, metavar="FILE.svg", help="Draw the hypnograms and their hypnodensity.")
+@click.option("--plot", type=FILE, metavar="FILE.svg", help="Draw the hypnograms and their hypnodensity.")
 @reading_options
 def agree(
     files: tuple[Path, ...], output_format: str, night_id: str | None, plot: Path | None, **given: Any
@@ -84,7 +79,7 @@ def agree(
 @scorers.command(short_help="What other scorers would make of one hypnogram.")
 @files_argument
 @format_option("table", "json")
-@click.option("--plot", type=_FILE, metavar="FILE.svg", help="Draw the hypnogram and its hypnodensity.")
+@click.option("--plot", type=FILE, metavar="FILE.svg", help="Draw the hypnogram and its hypnodensity.")
 @reading_options
 def predict(files: tuple[Path, ...], output_format: str, plot: Path | None, **given: Any) -> None:
     """Predict the sleep time and REM time that another scorer would find, and a panel's hypnodensity.
@@ -99,9 +94,7 @@ def predict(files: tuple[Path, ...], output_format: str, plot: Path | None, **gi
     if output_format == "json":
         for hypnogram in hypnograms:
             print_json(_prediction_json(model, hypnogram))
-    elif rows := [
-        Prediction(h.name, totals_of(h.stages), staging_spread(model, h.stages)) for h in hypnograms
-    ]:
+    elif rows := [_prediction(model, hypnogram) for hypnogram in hypnograms]:
         click.echo(predictions_text(rows))
     inputs.finish()
 
@@ -110,6 +103,10 @@ def _only(items: Sequence[_Item], what: str) -> _Item:
     if len(items) > 1:
         raise UnsoundError(f"a plot shows one night, and the files hold {len(items)} {what}", "--plot")
     return items[0]
+
+
+def _prediction(model: StagingModel, hypnogram: _Hypnogram) -> Prediction:
+    return Prediction(hypnogram.name, totals_of(hypnogram.stages), staging_spread(model, hypnogram.stages))
 
 
 def _prediction_json(model: StagingModel, hypnogram: _Hypnogram) -> dict[str, object]:
@@ -134,7 +131,7 @@ def _prediction_svg(model: StagingModel, hypnogram: _Hypnogram) -> str:
 @scorers.command(short_help="Fit the staging model to a site's panels.")
 @files_argument
 @format_option("table", "json")
-@click.option("--output", "-o", type=_FILE, help="Write a model, trained on all the nights, here.")
+@click.option("--output", "-o", type=FILE, help="Write a model, trained on all the nights, here.")
 @click.option("--target", "kind", type=choice(TargetKind), default=TargetKind.LS_SC.value, show_default=True)
 @click.option("--smoothing", type=click.FloatRange(0, 1), help="By default 0.1 for ls-u and 1 for ls-sc.")
 @click.option("--compare/--no-compare", default=True, help="Cross-validate the three kinds of target.")
@@ -191,9 +188,8 @@ def _print_comparison(
     densities = {"no model": validate_density(folds, lambda _: one_hot)}
     for target in targets:
         click.echo(f"Cross-validating {target} in {len(folds)} folds.", err=True)
-        densities[str(target)] = validate_density(
-            folds, partial(training.predictor, target=target, seed=seed)
-        )
+        fit = partial(training.predictor, target=target, seed=seed)
+        densities[str(target)] = validate_density(folds, fit)
     spreads = validate_spread(folds)
     if output_format == "json":
         print_json({"folds": len(folds), "hypnodensity": densities, "intervals": spreads})

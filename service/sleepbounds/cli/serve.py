@@ -10,14 +10,14 @@ from contextlib import contextmanager
 import click
 import structlog
 
+from sleepbounds.cli.options import address_options
 from sleepbounds.cli.wiring import listen, opened, running_embedded, stop_signal, url_of, wait_for_stop
 
 log = structlog.get_logger()
 
 
 @click.command()
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option("--port", default=8000, show_default=True, type=click.IntRange(0, 65535), help="0 picks one.")
+@address_options(default_port=8000)
 def serve(host: str, port: int) -> None:
     """Run the HTTP service.
 

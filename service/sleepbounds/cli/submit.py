@@ -11,7 +11,7 @@ from typing import Any
 import click
 import msgspec
 
-from sleepbounds.analysis import OPTION_NAMES, Basis
+from sleepbounds.analysis import Basis
 from sleepbounds.api.basis import load_basis
 from sleepbounds.api.reading import (
     FHIR_JSON,
@@ -25,17 +25,12 @@ from sleepbounds.api.reading import (
 )
 from sleepbounds.api.submission import Payload, submission_of
 from sleepbounds.cli import complain
-from sleepbounds.cli.inputs import (
-    Inputs,
-    details_from,
-    details_options,
-    files_argument,
-    unknown_labels_warning,
-)
-from sleepbounds.cli.options import analysis_options, format_option, output_option
+from sleepbounds.cli.bundle_table import bundle_text
+from sleepbounds.cli.details import details_from, details_options
+from sleepbounds.cli.inputs import Inputs, files_argument, read_whole, unknown_labels_warning
+from sleepbounds.cli.options import analysis_options, format_option, options_as_text, output_option
 from sleepbounds.cli.output import printable, write_all
 from sleepbounds.cli.remote import Remote, ServiceError, fhir_base
-from sleepbounds.cli.table import bundle_text
 from sleepbounds.errors import InputError, SettingsError
 from sleepbounds.fhir import submission_bundle
 from sleepbounds.labfiles import Details
@@ -71,10 +66,7 @@ def submit(files: tuple[Path, ...], url: str, output_format: str, output: Path |
     """
     base, inputs = fhir_base(url, given["plaintext_host"]), Inputs(files)
     # The service checks the options, since it may have rules that are unknown here.
-    options = [("rule", rule) for rule in given["rule"]]
-    options += [
-        (name, str(given[name])) for name in OPTION_NAMES if name != "rule" and given[name] is not None
-    ]
+    options = [(name, value) for name, values in options_as_text(given).items() for value in values]
     with closing(Remote(base, _token(given["token_file"]), given["wait"])) as remote:
         results = _results(inputs, details_from(given), partial(remote.analyze, options=options))
         write_all(map(_WRITERS[output_format], results), output, files)
@@ -118,10 +110,7 @@ def _payload(source: Source, details: Details, basis: Basis) -> Payload:
 
 def _token(path: Path | None) -> str:
     place = str(path) if path else variable("token")
-    try:
-        content = path.read_bytes() if path else load(ClientSettings).token.encode(errors="replace")
-    except OSError as error:
-        raise SettingsError(f"cannot be read: {error.strerror}", place) from None
+    content = read_whole(path) if path else load(ClientSettings).token.encode(errors="replace")
     token = content.decode(json.detect_encoding(content), "replace").strip()
     if not token and not path:
         raise SettingsError("set it to a token from `sleepbounds token create`, or give --token-file", place)

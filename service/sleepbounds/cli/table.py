@@ -1,21 +1,21 @@
-"""A result for a person at a terminal, from its JSON form or from its FHIR Bundle."""
+"""A result for a person at a terminal."""
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from sleepbounds.analysis import wording
+from sleepbounds.analysis.plain import Json
 from sleepbounds.cli.output import paragraph, table
 from sleepbounds.rules import Policy, show_number
 from sleepbounds.stats import Interval
 from sleepbounds.study import MEASURE_NAMES, Index
 
-Json = dict[str, Any]
-
 
 def analysis_text(result: Json) -> str:
     """`result` is what `--format json` prints."""
-    about = [f"Study {result['id']}", result.get("patient"), result.get("date"), result.get("study_type")]
+    # A study with no identifier goes by its patient.
+    patient = None if result.get("patient") == result["id"] else result.get("patient")
+    about = [f"Study {result['id']}", patient, result.get("date"), result.get("study_type")]
     rows = _named(result["indices"]) | dict(_further_rows(result))
     sections = (
         paragraph(", ".join(filter(None, about))),
@@ -25,10 +25,6 @@ def analysis_text(result: Json) -> str:
         "\n".join(paragraph(line, "  ") for line in _ledger_lines(result.get("ledger"))),
     )
     return "\n\n".join(filter(None, sections)) + "\n"
-
-
-def bundle_text(bundle: Json) -> str:
-    return analysis_text(_from_bundle(bundle))
 
 
 def index_table(rows: Mapping[str, Json], confidence: float) -> str:
@@ -102,40 +98,3 @@ def _ledger_lines(ledger: Json | None) -> Iterator[str]:
     if ledger["flags"]:
         yield f"Counted, but odd: {', '.join(f'{count} {flag}' for flag, count in ledger['flags'].items())}."
     yield from ledger["notes"]
-
-
-def _from_bundle(bundle: Json) -> Json:
-    report, *others = (entry["resource"] for entry in bundle["entry"])
-    name = report.get("identifier", [{"value": report["id"]}])[0]["value"]
-    result: Json = {"id": name, "conclusion": report["conclusion"], "indices": {}, "decisions": {}}
-    for observation in (each for each in others if each["resourceType"] == "Observation"):
-        code = _code(observation["code"])
-        parts = {_code(component["code"]): _value(component) for component in observation["component"]}
-        if code == "eligibility":
-            result["decisions"][_code(observation["method"])] = parts
-        elif code in set(Index):
-            result["confidence"] = parts["confidence-level"]
-            result["indices"][code] = {
-                "value": _value(observation),
-                "lower": parts["lower-bound"],
-                "upper": parts.get("upper-bound"),
-                "intervals": {"clustered": parts["clustered-interval"]},
-                "events": parts["event-count"],
-                "hours": parts["duration"],
-                "p_at_least": {key.rpartition("-")[2]: p for key, p in parts.items() if "-at-least-" in key},
-                "severity": parts.get("severity", ""),
-            }
-    return result
-
-
-def _code(concept: Json) -> str:
-    return str(concept["coding"][0]["code"])
-
-
-def _value(element: Json) -> object:
-    match element:
-        case {"valueQuantity": {"value": value}} | {"valueInteger": value} | {"valueBoolean": value}:
-            return value
-        case {"valueRange": span}:
-            return span["low"]["value"], span.get("high", {}).get("value")
-    return _code(element["valueCodeableConcept"])

@@ -4,6 +4,7 @@ import click
 
 from sleepbounds.app import create_token, list_tokens, revoke_token
 from sleepbounds.auth import DEFAULT_SCOPES, Scope
+from sleepbounds.cli.output import minute
 from sleepbounds.cli.wiring import opened
 
 
@@ -34,8 +35,8 @@ def list_all() -> None:
         rows = list_tokens(service)
     width = max((len(row.name) for row in rows), default=0)
     for row in rows:
-        state = f"revoked {row.revoked_at:%Y-%m-%d %H:%MZ}" if row.revoked_at else "in use"
-        click.echo(f"{row.name:{width}}  {row.scopes:26}  created {row.created_at:%Y-%m-%d %H:%MZ}  {state}")
+        state = f"revoked {minute(row.revoked_at)}" if row.revoked_at else "in use"
+        click.echo(f"{row.name:{width}}  {row.scopes:26}  created {minute(row.created_at)}  {state}")
     if not rows:
         click.echo("There are no tokens. `sleepbounds token create NAME` makes one.", err=True)
 

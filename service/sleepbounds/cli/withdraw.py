@@ -4,6 +4,7 @@ import click
 
 from sleepbounds import app
 from sleepbounds.audit.access import Interaction
+from sleepbounds.cli.output import minute
 from sleepbounds.cli.wiring import local_caller, opened
 
 
@@ -28,4 +29,4 @@ def withdraw(report: str | None, patient: str | None, study_id: str | None, reas
         if not service.settings.is_cluster:  # where no worker may be running
             app.Runner(service, app.load_signer(service.settings)).seal_withdrawals()
     click.echo(withdrawal.id)
-    click.echo(f"Withdrawn on {withdrawal.withdrawn_at:%Y-%m-%d %H:%MZ} by {withdrawal.caller}.", err=True)
+    click.echo(f"Withdrawn on {minute(withdrawal.withdrawn_at)} by {withdrawal.caller}.", err=True)
