@@ -32,7 +32,7 @@ def test_medplums_receiver_reads_and_acknowledges_a_result():
 
 @pytest.mark.parametrize(
     ("code", "outcome"),
-    {"AA": "accepted", "CA": "accepted", "AR": "retry", "CR": "retry", "AE": "park", "CE": "park"}.items(),
+    {"AA": "accepted", "CA": "accepted", "AR": "retry", "CE": "retry", "AE": "park", "CR": "park"}.items(),
 )
 def test_each_acknowledgement_code_has_its_outcome(code, outcome):
     assert receipt_for(ack(code)).outcome == outcome

@@ -9,7 +9,12 @@ from tests.support.hl7_messages import oru
 from tests.support.hl7_peers import assert_valid_hl7, code_of, framed
 
 NOW = datetime(2026, 3, 8, 15, tzinfo=UTC)
-ANSWERS = (Answer(), Answer("bad", Fault.DATA), Answer("busy", Fault.INTERNAL, try_again=True))
+ANSWERS = (
+    Answer(),
+    Answer("bad", Fault.DATA),
+    Answer("busy", Fault.INTERNAL, try_again=True),
+    Answer("not an ORU", Fault.MESSAGE_TYPE),
+)
 
 
 def test_an_error_names_its_segment_and_field_and_goes_back_to_the_sender():
@@ -29,13 +34,13 @@ def test_a_control_id_outside_ascii_comes_back_the_same():
 @pytest.mark.parametrize(
     ("accept", "application", "codes"),
     [
-        ("", "", ["AA", "AE", "AR"]),
-        ("AL", "NE", ["CA", "CE", "CR"]),
-        ("AL", "AL", ["CA", "CE", "CR"]),
-        ("NE", "AL", ["AA", "AE", "AR"]),
-        ("ER", "NE", [None, "CE", "CR"]),
-        ("SU", "NE", ["CA", None, None]),
-        ("NE", "NE", [None, None, None]),
+        ("", "", ["AA", "AE", "AR", "AE"]),
+        ("AL", "NE", ["CA", "CE", "CE", "CR"]),
+        ("AL", "AL", ["CA", "CE", "CE", "CR"]),
+        ("NE", "AL", ["AA", "AE", "AR", "AE"]),
+        ("ER", "NE", [None, "CE", "CE", "CR"]),
+        ("SU", "NE", ["CA", None, None, None]),
+        ("NE", "NE", [None, None, None, None]),
     ],
 )
 def test_enhanced_mode_gets_the_answers_that_it_asks_for(accept, application, codes):

@@ -28,10 +28,11 @@ class Receipt(NamedTuple):
     """Never holds patient data: of the receiver's answer, only its codes are given."""
 
 
+# CR refuses a message's type, version or processing id. Any other failure to store it is CE.
 _OUTCOMES = {
     **dict.fromkeys(("AA", "CA"), Outcome.ACCEPTED),
-    **dict.fromkeys(("AR", "CR"), Outcome.RETRY),
-    **dict.fromkeys(("AE", "CE"), Outcome.PARK),
+    **dict.fromkeys(("AR", "CE"), Outcome.RETRY),
+    **dict.fromkeys(("AE", "CR"), Outcome.PARK),
 }
 
 

@@ -84,8 +84,15 @@ def _code_wanted(header: Segment, answer: Answer) -> str | None:
         return answer.code
     asking = ("AL", "SU") if answer.code == "AA" else ("AL", "ER")
     if accept in asking:
-        return f"C{answer.code[1]}"
+        return _accept_code(answer)
     return answer.code if (application or "AL") in asking else None
+
+
+def _accept_code(answer: Answer) -> str:
+    """CR is no twin of AR: it says that such a message will never be taken. A passing failure is CE."""
+    if answer.fault is None:
+        return "CA"
+    return "CR" if answer.fault is Fault.MESSAGE_TYPE else "CE"
 
 
 def _location(data: bytes, place: str) -> Value:
