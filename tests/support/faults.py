@@ -117,10 +117,16 @@ def _unfinished(service):
 
 def leases(service):
     """Of the jobs that are running."""
+    (found,) = until(lambda: _leases_if_readable(service), "the database to answer")
+    return found
+
+
+def _leases_if_readable(service):
+    """A list of one set, or of none."""
     held = select(schema.jobs.c.lease).where(schema.jobs.c.due_at.is_not(None))
-    while True:
-        with suppress(UnavailableError), service.database.reading() as connection:
-            return set(connection.scalars(held)) - {None}
+    with suppress(UnavailableError), service.database.reading() as connection:
+        return [set(connection.scalars(held)) - {None}]
+    return []
 
 
 def _status(pid):
@@ -188,7 +194,8 @@ class Site:
             assert process.poll() is None, self.deployment.log_path.read_text()[-2000:]
             process.send_signal(signal.SIGSTOP)
             time.sleep(0.05)  # a commit that is under way still lands
-            if leases(service) - before:
+            # Frozen in the middle of a write to SQLite's index, it keeps every reader out.
+            if any(found - before for found in _leases_if_readable(service)):
                 return True
             process.send_signal(signal.SIGCONT)
             return False
