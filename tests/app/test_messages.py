@@ -93,6 +93,7 @@ def test_a_rejected_message_is_kept_once_and_analysed_under_the_settings_of_its_
     kept = json.loads(run_command(settings, "rejected", "list", "--format", "json").stdout)
     assert (kept["control_id"], kept["caller"]) == ("M1", "mllp:test")
     assert "segment 5, OBX-3: unknown code" in run_command(settings, "rejected", "list").stdout
+    assert kept["id"] in run_command(settings, "rejected").stdout
     assert run_command(settings, "rejected", "show", kept["id"]).stdout_bytes == oru(*LOCAL).replace(
         b"\r", b"\n"
     )

@@ -168,3 +168,17 @@ def test_a_long_run_on_several_cores_says_the_same_in_the_same_order(saved, tmp_
     assert (spread.returncode, spread.stdout, spread.stderr) == (2, alone.stdout, alone.stderr)
     assert len(set(spread.stdout.splitlines())) == 13
     assert spread.stderr.index("3.json") < spread.stderr.index("absent.json")
+
+
+def test_a_study_with_no_identifier_names_its_patient_once(saved):
+    smallest = {"resourceType": "Bundle", "type": "collection", "entry": []}
+    for code, value, unit in (("69990-0", 14, "/h"), ("93832-4", 6, "h")):
+        observation = {
+            "resourceType": "Observation",
+            "status": "final",
+            "code": {"coding": [{"system": "http://loinc.org", "code": code}]},
+            "subject": {"reference": "Patient/7"},
+            "valueQuantity": {"value": value, "system": "http://unitsofmeasure.org", "code": unit},
+        }
+        smallest["entry"].append({"resource": observation})
+    assert run("analyze", saved(json.dumps(smallest).encode())).stdout.startswith("Study Patient/7, psg\n")
