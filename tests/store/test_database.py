@@ -1,9 +1,12 @@
+from contextlib import closing
+
 import pytest
-from sqlalchemy import event
+from sqlalchemy import URL, event
 
 from sleepbounds.app import result_of, sweep
 from sleepbounds.store import contents
 from sleepbounds.store.contents import Content
+from sleepbounds.store.database import Database, UnavailableError
 from tests.support.service import counted_study, row_counts, send
 
 
@@ -54,3 +57,15 @@ def test_no_statement_on_a_studys_path_reads_a_whole_table(service, runner):
     assert {step for step in steps if "SCAN" in step and "jobs_unfinished" not in step} == {
         "SCAN CONSTANT ROW"
     }
+
+
+def test_a_second_writer_to_a_sqlite_file_waits_until_the_first_is_past_its_checkpoint(tmp_path, monkeypatch):
+    monkeypatch.setattr("sleepbounds.store.database.WAIT_S", 0.2)
+    url = URL.create("sqlite", database=str(tmp_path / "shared.db"))
+    with closing(Database(url)) as first, closing(Database(url)) as second:
+        with first.writing() as connection:
+            connection.commit()  # SQLite's own lock is free from here, as it is during a checkpoint
+            with pytest.raises(UnavailableError, match="locked"), second.writing():
+                pass
+        with second.writing() as connection:
+            connection.exec_driver_sql("CREATE TABLE nights (id)")

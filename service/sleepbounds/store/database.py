@@ -11,6 +11,7 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
 from sqlalchemy import URL, Connection, create_engine, event, exc, inspect, text
 
 WAIT_S = 10
@@ -19,7 +20,7 @@ RESERVE_BYTES = 16 * 2**20
 FULL_FOR_S = 15
 """How long a write that found no room counts. Small writes go on succeeding on a full disk."""
 
-SQLITE_SESSION = ("PRAGMA synchronous = FULL", "PRAGMA foreign_keys = ON")
+SQLITE_SESSION = ("PRAGMA synchronous = FULL", "PRAGMA fullfsync = ON", "PRAGMA foreign_keys = ON")
 POSTGRESQL_SESSION = (
     "SET TIME ZONE 'UTC'",
     f"SET lock_timeout = '{WAIT_S}s'",
@@ -81,6 +82,31 @@ def _found_no_room(error: BaseException | None) -> bool:
     return getattr(error, "sqlstate", None) in ("53100", "58030")  # disk_full, io_error
 
 
+class _Turns:
+    """Keeps SQLite's writers apart, since its own lock does not cover the checkpoint after a commit.
+
+    Up to 3.51.2, a write during a checkpoint can corrupt the file: https://sqlite.org/wal.html#walresetbug
+    """
+
+    def __init__(self, lock_path: str) -> None:
+        self._among_threads = threading.Lock()  # hands over at once, where the file is polled
+        self._among_processes = FileLock(lock_path, timeout=WAIT_S, mode=0o600, thread_local=False)
+
+    @contextmanager
+    def take(self) -> Iterator[None]:
+        with self._among_threads:
+            try:
+                self._among_processes.acquire(poll_interval=0.002)
+            except Timeout:
+                raise UnavailableError("database is locked") from None
+            except OSError as error:
+                raise UnavailableError(f"its lock file cannot be opened: {error.strerror}") from None
+            try:
+                yield
+            finally:
+                self._among_processes.release()
+
+
 class Database:
     def __init__(self, url: URL) -> None:
         self.is_sqlite = url.get_backend_name() == "sqlite"
@@ -98,8 +124,7 @@ class Database:
             else {"connect_timeout": 5, "tcp_user_timeout": 2 * WAIT_S * 1000},
         )
         event.listen(self.engine, "connect", self._start_session)
-        # SQLite makes a second writer sleep and retry; a lock hands over at once.
-        self._writer = threading.Lock() if self.is_sqlite else nullcontext()
+        self._turn = _Turns(f"{url.database}-lock").take if self.is_sqlite else nullcontext
         # In shared memory, so that all of gunicorn's processes give one answer.
         self._full_until = memoryview(mmap.mmap(-1, 8)).cast("d")
 
@@ -127,7 +152,7 @@ class Database:
     @contextmanager
     def writing(self, *locks: Lock) -> Iterator[Connection]:
         """A transaction that is on disk when the block ends, and rolled back if it raises."""
-        with self._writer, self.reading() as connection:
+        with self._turn(), self.reading() as connection:
             connection.exec_driver_sql(self._begin(locks))
             yield connection
             connection.commit()
