@@ -80,6 +80,13 @@ def test_a_verdict_names_its_rule_and_all_three_policies():
     assert "would settle it" in verdict["note"][0]["text"]
 
 
+def test_the_sender_is_told_what_was_left_out():
+    found = resources(night(84, 6, event("apnea", 7 * HOUR), event("apnea", 50, status="entered-in-error")))
+    told = "Left out: 1 apnea (in unscored time), 1 apnea (entered-in-error)."
+    assert found["ahi"]["note"][1]["text"].startswith(told)
+    assert told in base64.b64decode(found["DiagnosticReport"]["presentedForm"][0]["data"]).decode()
+
+
 def test_an_ahi_of_0_is_a_value_and_not_a_gap():
     ahi = resources(bundle(study(scored=["hypopnea"]), sleep(6)))["ahi"]
     assert (ahi["valueQuantity"]["value"], components(ahi)["lower-bound"]["value"]) == (0, 0)

@@ -28,6 +28,7 @@ def addendum(analysis: Analysis) -> str:
         tuple(_figures(analysis)),
         tuple(_verdicts(analysis)),
         (wording.reasons(analysis.headline, analysis),),
+        wording.ledger_sentences(analysis.ledger),
         (
             f"Interval method: {options.method}; method version {analysis.basis.method_version}.",
             wording.INTENDED_USE,

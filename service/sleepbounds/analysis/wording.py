@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection
 
 from sleepbounds.analysis.values import Analysis, CentralShare, IndexResult, Response, Settling
+from sleepbounds.indices import Ledger
 from sleepbounds.rules import Decision, measure_name, show_number
 from sleepbounds.rules.figures import clock_name, counted
 from sleepbounds.stats import Interval, Method
@@ -137,3 +138,15 @@ def central_sentence(central: CentralShare) -> str:
         f"{value}% of the apneas and hypopneas were central (interval {lower}% to {upper}%). The probability "
         f"that a retest has a CAHI of 5 or more and over half central is {chance(central.p_central_apnea)}."
     )
+
+
+def ledger_sentences(ledger: Ledger) -> list[str]:
+    left_out = [
+        f"{count} {kind} ({reason})"
+        for kind, account in ledger.events.items()
+        for reason, count in account.left_out.items()
+    ]
+    left_out += [f"{each.count} {each.what} ({each.reason})" for each in ledger.skipped]
+    odd = [f"{count} {flag}" for flag, count in ledger.flags.items()]
+    lists = {"Left out": left_out, "Counted, but odd": odd}
+    return [*(f"{title}: {', '.join(items)}." for title, items in lists.items() if items), *ledger.notes]

@@ -3,9 +3,12 @@
 import math
 from collections.abc import Iterator, Mapping
 
+import msgspec
+
 from sleepbounds.analysis import wording
 from sleepbounds.analysis.plain import Json
 from sleepbounds.cli.output import paragraph, table
+from sleepbounds.indices import Ledger
 from sleepbounds.rules import Policy, show_number
 from sleepbounds.stats import Interval
 from sleepbounds.study import MEASURE_NAMES, Index
@@ -84,17 +87,5 @@ def _verdict_table(decisions: Json) -> str:
     return table(["Rule", *(policy.capitalize() for policy in Policy), "Robust"], rows) if rows else ""
 
 
-def _ledger_lines(ledger: Json | None) -> Iterator[str]:
-    if ledger is None:
-        return
-    left_out = [
-        f"{count} {kind} ({reason})"
-        for kind, account in ledger["events"].items()
-        for reason, count in account["left_out"].items()
-    ]
-    left_out += [f"{each['count']} {each['what']} ({each['reason']})" for each in ledger["skipped"]]
-    if left_out:
-        yield f"Left out: {', '.join(left_out)}."
-    if ledger["flags"]:
-        yield f"Counted, but odd: {', '.join(f'{count} {flag}' for flag, count in ledger['flags'].items())}."
-    yield from ledger["notes"]
+def _ledger_lines(ledger: Json | None) -> list[str]:
+    return wording.ledger_sentences(msgspec.convert(ledger, Ledger)) if ledger else []

@@ -1,6 +1,6 @@
 """What a CodeableConcept means: by our own code, else by the site's ConceptMap, else by a standard code."""
 
-from typing import Literal
+from typing import Literal, TypeVar
 
 from sleepbounds.errors import InputError, SettingsError, TooLargeError, UnsoundError, quoted
 from sleepbounds.fhir.decoding import decode
@@ -25,6 +25,7 @@ MEANINGS: dict[str, str] = {member.value: member for vocabulary in _READ for mem
 HOW_TO_MAP = "map it in the ConceptMap that SLEEPBOUNDS_CONCEPT_MAP names"
 
 _OWN = {(OWN_SYSTEM, code): meaning for code, meaning in MEANINGS.items()}
+_Meaning = TypeVar("_Meaning")
 _REMEMBERED = 1000
 _NOT_A_MATCH = ("unmatched", "disjoint")
 
@@ -58,15 +59,16 @@ class CodeMap:
             self._site = {} if concept_map is None else _read_concept_map(concept_map)
         except InputError as error:
             raise SettingsError(error.cause, error.place) from None
-        self._met: dict[bytes, str | None] = {}
+        self._met: dict[bytes, str] = {}
+        self.event_details: dict[bytes, tuple[float, int]] = {}
+        """The desaturation and the arousal in an event's components, of which a site has a few hundred."""
 
     def meaning_of_json(self, code: bytes, place: str) -> str | None:
-        """A sender writes its few codes the same way in every Bundle, so the short ones are remembered."""
         if code in self._met:
             return self._met[code]
         meaning = self.meaning(decode(code, Concept, f"{place}.code"), place)
-        if meaning and len(code) < _REMEMBERED and len(self._met) < _REMEMBERED:
-            self._met[code] = meaning
+        if meaning:
+            remember(self._met, code, meaning)
         return meaning
 
     def codes_for(self, *meanings: str) -> list[tuple[str, str]]:
@@ -85,6 +87,12 @@ class CodeMap:
             if meanings:
                 return meanings.pop()
         return None
+
+
+def remember(memory: dict[bytes, _Meaning], text: bytes, meaning: _Meaning) -> None:
+    """A sender writes the same things the same way in every Bundle. Only so many short ones are kept."""
+    if len(text) < _REMEMBERED and len(memory) < _REMEMBERED:
+        memory[text] = meaning
 
 
 def describe(concept: Concept) -> str:

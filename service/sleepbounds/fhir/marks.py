@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from sleepbounds.errors import UnsoundError
 from sleepbounds.fhir import times, values
-from sleepbounds.fhir.code_map import CodeMap, describe
+from sleepbounds.fhir.code_map import CodeMap, describe, remember
 from sleepbounds.fhir.decoding import entry_path
 from sleepbounds.fhir.structs import Observation, Period
 from sleepbounds.study import Draft, EventKind, Mark, NeverCounted, Position, Stage
@@ -29,7 +29,7 @@ class MarkReader:
     def __init__(self, draft: Draft, codes: CodeMap) -> None:
         self._draft, self._codes = draft, codes
         self._periods: list[Period] = []
-        self._details: dict[bytes, tuple[float, int]] = {}
+        self._details = codes.event_details.copy()
 
     def add_events(self, kind: EventKind, entries: Entries, scorer: str | None) -> None:
         known = self._details
@@ -93,6 +93,7 @@ class MarkReader:
         if len(set(depths)) > 1:
             raise UnsoundError("the event has two desaturations that differ", entry_path(entry))
         self._details[raw] = (depths[0] if depths else math.nan, int(arousal))
+        remember(self._codes.event_details, raw, self._details[raw])
         return self._details[raw]
 
 

@@ -62,9 +62,12 @@ def _main_index(index: Index, result: IndexResult, analysis: Analysis) -> Json:
     if analysis.staging and index is Index.AHI:
         moved = rate_range(analysis.staging.ahi)
         observation["component"].append(valued(Term.STAGING_INTERVAL, "valueRange", moved))
-    rules = {recording.hypopnea_rule for recording, _ in analysis.scorings}
-    if index is analysis.main_index and len(rules) == 1 and (rule := rules.pop()):
-        observation["method"] = concept(rule)
+    if index is analysis.main_index:
+        rules = {recording.hypopnea_rule for recording, _ in analysis.scorings}
+        if len(rules) == 1 and (rule := rules.pop()):
+            observation["method"] = concept(rule)
+        if ledger := wording.ledger_sentences(analysis.ledger):
+            observation["note"].append({"text": " ".join(ledger)})
     return observation
 
 

@@ -12,12 +12,11 @@ import msgspec
 from sleepbounds.errors import MalformedError, UnsoundError, quoted
 from sleepbounds.fhir.structs import Observation
 from sleepbounds.study import DateRange
+from sleepbounds.study.limits import EARLIEST_S, LATEST_S
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _DATE = re.compile(r"([0-9]{4})(?:-([0-9]{2})(?:-([0-9]{2}))?)?")
 _NO_ZONE = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d(:\d\d(\.\d+)?)?")
-# Wide enough for any study, and clear of the years at which date arithmetic overflows.
-_EARLIEST_S, _LATEST_S = -2_208_988_800, 32_503_680_000
 
 
 class _Instants(msgspec.Struct):
@@ -41,7 +40,7 @@ def instant(text: str | None, place: str) -> datetime:
         if _DATE.fullmatch(text):
             raise UnsoundError(f"{quoted(text)} needs a time of day and a zone offset", place) from None
         raise MalformedError(f"not valid FHIR: {quoted(text)} is not a dateTime", place) from None
-    if not _EARLIEST_S <= moment.timestamp() <= _LATEST_S:
+    if not EARLIEST_S <= moment.timestamp() <= LATEST_S:
         raise UnsoundError(f"{quoted(text)} is not between the years 1900 and 3000", place)
     return moment
 
@@ -52,9 +51,7 @@ def unix_times(texts: list[str | None], place_of: Callable[[int], str]) -> list[
         moments = _parse(texts)
         # Subtracting within one zone takes a third of the time of `timestamp`.
         epoch = _EPOCH.astimezone(moments[0].tzinfo)
-        times = [(moment - epoch).total_seconds() for moment in moments]
-        if min(times) >= _EARLIEST_S and max(times) <= _LATEST_S:
-            return times
+        return [(moment - epoch).total_seconds() for moment in moments]
     return [instant(text, place_of(row)).timestamp() for row, text in enumerate(texts)]
 
 

@@ -93,7 +93,8 @@ def _not_applicable(rule: Rule, policy: Policy, why: str) -> Decision:
 
 
 def _findings(rule: Rule, evidence: Evidence, truths: Sequence[Truth], view: Views) -> tuple[Finding, ...]:
-    shown = {measure: show_measure(measure, evidence, near) for measure, near in rule.thresholds.items()}
+    judged = {criterion.measure for criterion in rule.criteria if type(criterion) is MeasureCriterion}
+    shown = {measure: show_measure(measure, evidence, rule.thresholds[measure]) for measure in judged}
     findings = []
     for criterion, truth in zip(rule.criteria, truths, strict=True):
         status = status_in(view, truth)

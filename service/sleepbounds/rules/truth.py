@@ -30,14 +30,18 @@ class Status(StrEnum):
     NOT_DOCUMENTED = "not documented"
 
 
+# Looking a member up on its enum takes longer than all else in `status_in`.
+_MET, _NOT_MET, _UNKNOWN = Status.MET, Status.NOT_MET, Status.UNKNOWN
+
+
 def truth_of(with_least: Views, with_most: Views, possibly: Views) -> Truth:
     return with_least | with_most << 5 | possibly << 10
 
 
 def status_in(view: Views, truth: Truth) -> Status:
     if truth & truth >> 5 & view:
-        return Status.MET
-    return Status.UNKNOWN if truth >> 10 & view else Status.NOT_MET
+        return _MET
+    return _UNKNOWN if truth >> 10 & view else _NOT_MET
 
 
 TRUE = truth_of(EVERY_VIEW, EVERY_VIEW, EVERY_VIEW)
@@ -60,12 +64,12 @@ class Group(Struct, frozen=True):
 
     def open_questions(self, truths: Sequence[Truth], view: Views) -> Iterator[int]:
         """The unknown criteria on which this group hangs: none from a branch that is settled."""
-        if status_in(view, self.truth(truths)) is not Status.UNKNOWN:
+        if status_in(view, self.truth(truths)) is not _UNKNOWN:
             return
         for part in self.parts:
             if isinstance(part, Group):
                 yield from part.open_questions(truths, view)
-            elif status_in(view, truths[part]) is Status.UNKNOWN:
+            elif status_in(view, truths[part]) is _UNKNOWN:
                 yield part
 
     def __str__(self) -> str:

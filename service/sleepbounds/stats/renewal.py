@@ -117,7 +117,7 @@ def _edgeworth(question: _Question, unit: int, draws: float) -> Floats | None:
 def _lengths_to_count_out(question: _Question) -> list[int] | None:
     """All but two of the gaps' lengths, longest first. None if there are many, or it is too much work."""
     gaps, horizon, _, _ = question
-    if len(set(gaps[: FEW_LENGTHS + 2].tolist())) > FEW_LENGTHS:
+    if len(set(gaps[: 4 * FEW_LENGTHS].tolist())) > FEW_LENGTHS:
         return None
     lengths, counts = np.unique(gaps, return_counts=True)
     if len(lengths) > FEW_LENGTHS:

@@ -14,3 +14,5 @@ MAX_SCORERS = 16
 MAX_EVENTS_IN_INDEX = 20_000
 MAX_EPWORTH = 24
 MAX_BODY_MASS_INDEX = 300
+# Unix time of the years 1900 and 3000: wide enough for any study, and clear of overflow in date arithmetic.
+EARLIEST_S, LATEST_S = -2_208_988_800, 32_503_680_000

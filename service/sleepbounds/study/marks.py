@@ -8,11 +8,10 @@ from numpy.typing import NDArray
 
 from sleepbounds.errors import UnsoundError
 from sleepbounds.study.draft import MarkColumns
+from sleepbounds.study.limits import EARLIEST_S, LATEST_S
 from sleepbounds.study.values import Events, Mask, Milliseconds, Timeline, membership
 from sleepbounds.study.vocabulary import MARKS, EventKind, Mark
 
-# Beyond any date, and small enough for whole milliseconds to be exact in a float.
-_FARTHEST_S = 1e12
 # Senders round times, and FHIR lets a 30 s epoch end at :29. Runs this close are neighbours.
 _SLACK_MS = 1000
 
@@ -45,9 +44,10 @@ def tabulate(columns: MarkColumns, locate: Callable[[int], str]) -> MarkTable:
     """Check each mark on its own, and sort them all by time."""
     start_s, end_s = np.fromiter(columns.start_s, np.float64), np.fromiter(columns.end_s, np.float64)
     desaturation = np.fromiter(columns.desaturation, np.float64)
+    is_in_range = (start_s >= EARLIEST_S) & (end_s <= LATEST_S)
     faults = {
-        "a time is not a finite number": ~((abs(start_s) < _FARTHEST_S) & (abs(end_s) < _FARTHEST_S)),
         "it ends before it starts": end_s < start_s,
+        "a time is not finite, or not of the years 1900 to 3000": ~is_in_range,
         "a desaturation must be from 0 to 100 points": (desaturation < 0) | (desaturation > 100),
     }
     for cause, faulty in faults.items():
