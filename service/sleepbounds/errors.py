@@ -15,6 +15,10 @@ class InputError(ValueError):
     def __str__(self) -> str:
         return f"{self.place}: {self.cause}" if self.place else self.cause
 
+    def within(self, whole: str) -> "InputError":
+        """The same error, with the name of a file before its place."""
+        return type(self)(self.cause, f"{whole}, {self.place}" if self.place else whole)
+
 
 class MalformedError(InputError):
     """The input breaks the rules of its format."""
@@ -35,3 +39,9 @@ class SettingsError(InputError):
 def quoted(text: str, limit: int = 60) -> str:
     """Submitted text for a message: cut short, with control characters escaped."""
     return repr(text if len(text) <= limit else text[:limit] + "...")
+
+
+def cause_and_path(error: Exception) -> tuple[str, str]:
+    """Take apart a message of msgspec's. The path is like `.entry[3].id`, and empty at the top level."""
+    cause, found, path = str(error).rpartition(" - at `$")
+    return (cause, path.removesuffix("`")) if found else (path, "")

@@ -7,14 +7,13 @@ keeps secrets out of the environment.
 """
 
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
-from sleepbounds.errors import SettingsError
+from sleepbounds.errors import SettingsError, cause_and_path
 
 PREFIX = "SLEEPBOUNDS_"
 
@@ -31,8 +30,8 @@ def load(section: type[Section], environ: Mapping[str, str] = os.environ) -> Sec
     try:
         return msgspec.convert(given, section, strict=False, dec_hook=lambda kind, text: kind(text))
     except msgspec.ValidationError as error:
-        found = re.fullmatch(r"(.*) - at `\$\.(\w+)`", str(error))
-        raise SettingsError(*((found[1], variable(found[2])) if found else (str(error),))) from None
+        cause, path = cause_and_path(error)
+        raise SettingsError(cause, variable(path.lstrip(".")) if path else None) from None
 
 
 def _text(field: str, environ: Mapping[str, str]) -> str | None:

@@ -127,11 +127,7 @@ def naming(place: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise within(place, error) from None
-
-
-def within(place: str, error: InputError) -> InputError:
-    return type(error)(error.cause, f"{place}, {error.place}" if error.place else place)
+        raise error.within(place) from None
 
 
 def media_type_of(source: Source) -> str | None:

@@ -14,7 +14,7 @@ from sleepbounds.analysis.cohort import (
     member_of_figures,
     member_of_study,
 )
-from sleepbounds.api.reading import JSON_SUFFIXES, Source, check_size, naming, read_source, sources_in, within
+from sleepbounds.api.reading import JSON_SUFFIXES, Source, check_size, naming, read_source, sources_in
 from sleepbounds.cli.inputs import unknown_labels_warning
 from sleepbounds.cli.parallel import in_batches
 from sleepbounds.errors import InputError, MalformedError
@@ -70,9 +70,9 @@ def _pieces(source: Source, details: Details) -> Iterator[_Piece]:
     except NotACohortTable as error:
         yield _File(source, error.cause)
     except InputError as error:
-        yield within(place, error)
+        yield error.within(place)
     else:
-        yield from (within(place, row) if isinstance(row, InputError) else _Row(place, row) for row in table)
+        yield from (row.within(place) if isinstance(row, InputError) else _Row(place, row) for row in table)
 
 
 class BatchCounter:

@@ -1,16 +1,14 @@
 """Bytes to structs, with errors that name the place as a FHIRPath."""
 
-import re
 from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
 
-from sleepbounds.errors import MalformedError, UnsoundError
+from sleepbounds.errors import MalformedError, UnsoundError, cause_and_path
 
 _Decoded = TypeVar("_Decoded")
-_AT = re.compile(r"(.*) - at `\$(.*)`", re.DOTALL)
 # Working out a type such as `list[Valued]` takes longer than decoding a component with it.
 _decoder_for: Callable[[type], "msgspec.json.Decoder[Any]"] = cache(msgspec.json.Decoder)
 
@@ -19,8 +17,7 @@ def decode(data: bytes | str, kind: type[_Decoded], place: str) -> _Decoded:
     try:
         decoded: _Decoded = _decoder_for(kind).decode(data)
     except msgspec.ValidationError as error:
-        found = _AT.fullmatch(str(error))
-        cause, path = found.groups() if found else (str(error), "")
+        cause, path = cause_and_path(error)
         if cause == "Number out of range":
             raise UnsoundError("a number is not finite", place + path) from None
         raise MalformedError(f"not valid FHIR: {cause[:200]}", place + path) from None

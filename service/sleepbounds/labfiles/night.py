@@ -1,6 +1,5 @@
 """The plain night JSON: a hypnogram by epoch, and events in seconds from the start of the recording."""
 
-import re
 from collections.abc import Mapping
 from itertools import groupby
 from typing import Annotated, TypeVar
@@ -8,7 +7,7 @@ from typing import Annotated, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from sleepbounds.errors import MalformedError, quoted
+from sleepbounds.errors import MalformedError, cause_and_path, quoted
 from sleepbounds.study import Draft, EventKind, Identifier, NeverCounted, Position, RecordingDraft, Stage
 from sleepbounds.study.limits import MAX_RECORDING_HOURS
 
@@ -95,6 +94,5 @@ def _decode(text: bytes | str) -> _Night:
     try:
         return _DECODER.decode(text)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        found = re.fullmatch(r"(.*) - at `\$\.?(.*)`", str(error), re.DOTALL)
-        cause, place = found.groups() if found else (str(error), None)
-        raise MalformedError(f"not a night: {cause[:200]}", place) from None
+        cause, path = cause_and_path(error)
+        raise MalformedError(f"not a night: {cause[:200]}", path.lstrip(".") or None) from None

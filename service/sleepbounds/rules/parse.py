@@ -23,9 +23,7 @@ def parse_rule(file_name: str, content: bytes) -> Rule:
     except RecursionError:
         raise SettingsError("nested too deeply", file_name) from None
     except SettingsError as error:
-        raise SettingsError(
-            error.cause, f"{file_name}, {error.place}" if error.place else file_name
-        ) from None
+        raise error.within(file_name) from None
     except ValueError as error:  # a TOMLDecodeError, or a number with thousands of digits
         raise SettingsError(f"not valid TOML: {error}", file_name) from None
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from sleepbounds.errors import SettingsError, quoted
+from sleepbounds.errors import SettingsError, cause_and_path, quoted
 from sleepbounds.rules.limits import Ends
 from sleepbounds.rules.patient_criteria import AgeGroup, Fact
 from sleepbounds.rules.rule import Policy, Rounding, Sourcing
@@ -103,8 +103,8 @@ def convert(table: object, spec: type[Spec], place: str = "") -> Spec:
     except msgspec.ValidationError as error:
         if isinstance(error.__cause__, SettingsError):
             raise error.__cause__ from None
-        cause, _, path = str(error).partition(" - at `$.")
-        path = path.rstrip("`")
+        cause, path = cause_and_path(error)
+        path = path.lstrip(".")
         if cause.startswith("Invalid enum") and (values := _VALUES.get(path.partition("[")[0])):
             cause += f"; choose from {', '.join(each.value for each in values)}"
         raise SettingsError(cause, ".".join(filter(None, (place, path))) or None) from None
