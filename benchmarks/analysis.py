@@ -11,9 +11,9 @@ import msgspec
 
 from benchmarks import baseline
 from sleepbounds import api
-from sleepbounds.api.reading import FHIR_JSON
 from sleepbounds.api.synthetic import synthetic_study
 from sleepbounds.fhir import submission_bundle
+from sleepbounds.fhir.elements import FHIR_JSON
 
 ROUNDS = 3
 RATES = (1, 3, 6, 9, 12, 15, 19, 24, 30, 40, 55, 70)

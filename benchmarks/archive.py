@@ -14,12 +14,12 @@ from msgspec.structs import asdict, replace
 from sqlalchemy import insert
 
 from sleepbounds.analysis import Options, analyze, as_json
-from sleepbounds.api.reading import FHIR_JSON, read_submission
+from sleepbounds.api.reading import read_submission
 from sleepbounds.app import Service, load_signer
 from sleepbounds.app.identity import fingerprint, identify, study_key
 from sleepbounds.audit import AnalysisEntry, project, seal
 from sleepbounds.fhir import Stamp, result_bundle
-from sleepbounds.fhir.elements import concept, quantity
+from sleepbounds.fhir.elements import FHIR_JSON, concept, quantity
 from sleepbounds.store import Lock, contents, records, schema
 from sleepbounds.store.contents import Content, deflate
 from sleepbounds.store.jobs import Job, State

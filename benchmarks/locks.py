@@ -13,8 +13,8 @@ from statistics import median
 from benchmarks.analysis import bundles
 from benchmarks.sites import another, running, template
 from sleepbounds.analysis import Options
-from sleepbounds.api.reading import FHIR_JSON
 from sleepbounds.app import Runner, Submission, configure_logs, load_signer, submit
+from sleepbounds.fhir.elements import FHIR_JSON
 from sleepbounds.store import Lock
 
 ROUNDS = 10

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from sleepbounds import api
 from sleepbounds.analysis import addendum
-from sleepbounds.api.reading import FHIR_JSON
 from sleepbounds.errors import UnsoundError
+from sleepbounds.fhir.elements import FHIR_JSON
 from sleepbounds.hl7 import Header, Site, Status, UnknownPatientError, result_message
 from sleepbounds.study import Identifier, Link, Patient
 from tests.support.bundles import encoded

@@ -19,6 +19,7 @@ from sleepbounds.api import hl7_v2
 from sleepbounds.api.basis import code_map, labels, load_basis
 from sleepbounds.errors import InputError, MalformedError, TooLargeError
 from sleepbounds.fhir import draft_bundle
+from sleepbounds.fhir.elements import FHIR_JSON, FHIR_XML
 from sleepbounds.fhir.fetched import add_fetched
 from sleepbounds.fhir.parameters import unwrap
 from sleepbounds.labfiles import Details, Sibling, apply_details, draft_lab_file
@@ -28,8 +29,6 @@ from sleepbounds.study import Draft, Identifier, RecordingDraft, Study, assemble
 from sleepbounds.study.expansion import check_json
 from sleepbounds.study.limits import MAX_BYTES
 
-FHIR_JSON = "application/fhir+json"
-FHIR_XML = "application/fhir+xml"
 HL7_V2 = "x-application/hl7-v2+er7"
 NO_DETAILS = Details()
 

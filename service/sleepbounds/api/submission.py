@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from sleepbounds.analysis import Basis
 from sleepbounds.api.basis import hl7_site
-from sleepbounds.api.reading import FHIR_JSON, HL7_V2, NO_DETAILS, Source, media_type_of
+from sleepbounds.api.reading import HL7_V2, NO_DETAILS, Source, media_type_of
 from sleepbounds.errors import UnsoundError
 from sleepbounds.fhir import submission_bundle
+from sleepbounds.fhir.elements import FHIR_JSON
 from sleepbounds.hl7.read import production_report
 from sleepbounds.labfiles import Details
 from sleepbounds.labfiles.details import patient_named

@@ -12,12 +12,12 @@ import click
 import httpx
 
 from sleepbounds.api import example_bundle
-from sleepbounds.api.reading import FHIR_JSON
 from sleepbounds.app import Service, ServiceSettings, create_token
 from sleepbounds.audit import GENESIS, unseal
 from sleepbounds.auth import DEFAULT_SCOPES
 from sleepbounds.cli.bundle_table import bundle_text
 from sleepbounds.cli.wiring import listen, opened, running_embedded, url_of
+from sleepbounds.fhir.elements import FHIR_JSON
 from sleepbounds.settings import PREFIX
 from sleepbounds.store import records
 

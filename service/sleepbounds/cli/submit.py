@@ -13,16 +13,7 @@ import msgspec
 
 from sleepbounds.analysis import Basis
 from sleepbounds.api.basis import load_basis
-from sleepbounds.api.reading import (
-    FHIR_JSON,
-    HL7_V2,
-    NO_DETAILS,
-    Source,
-    check_size,
-    media_type_of,
-    naming,
-    read_source,
-)
+from sleepbounds.api.reading import HL7_V2, NO_DETAILS, Source, check_size, media_type_of, naming, read_source
 from sleepbounds.api.submission import Payload, submission_of
 from sleepbounds.cli import complain
 from sleepbounds.cli.bundle_table import bundle_text
@@ -33,6 +24,7 @@ from sleepbounds.cli.output import printable, write_all
 from sleepbounds.cli.remote import Remote, ServiceError, fhir_base
 from sleepbounds.errors import InputError, SettingsError
 from sleepbounds.fhir import submission_bundle
+from sleepbounds.fhir.elements import FHIR_JSON
 from sleepbounds.labfiles import Details
 from sleepbounds.settings import load, variable
 

@@ -18,13 +18,12 @@ from sleepbounds.ehr.failures import RefusedError, TransientError
 from sleepbounds.ehr.settings import EhrSettings, address
 from sleepbounds.ehr.smart import Tokens, load_key
 from sleepbounds.ehr.transport import Answer, Transport
-from sleepbounds.fhir.elements import Json
+from sleepbounds.fhir.elements import FHIR_JSON, Json
 from sleepbounds.study import Identifier
 
 MAX_PAGES = 50
 MAX_SEARCH_BYTES = 32 * 2**20
 
-_FHIR_JSON = "application/fhir+json"
 _REFERENCE = re.compile(rf"(?:(https?://.+)/)?([A-Z][A-Za-z]+/{answers.ID})(?:/_history/[^/]+)?")
 
 
@@ -158,9 +157,9 @@ class FhirClient:
     def _call(
         self, call: str, method: str, url: str, body: Json | None = None, headers: Mapping[str, str] = {}
     ) -> Answer:
-        sent = {"Accept": _FHIR_JSON, "Cache-Control": "no-cache", **headers}
+        sent = {"Accept": FHIR_JSON, "Cache-Control": "no-cache", **headers}
         if body is not None:
-            sent["Content-Type"] = f"{_FHIR_JSON}; charset=utf-8"
+            sent["Content-Type"] = f"{FHIR_JSON}; charset=utf-8"
         content = None if body is None else msgspec.json.encode(body)
 
         def attempt() -> Answer:

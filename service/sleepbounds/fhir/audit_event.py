@@ -4,8 +4,9 @@ import base64
 
 from sleepbounds.audit.access import Access, Interaction
 from sleepbounds.fhir import elements
-from sleepbounds.fhir.elements import Json
+from sleepbounds.fhir.elements import TERMINOLOGY, Json
 from sleepbounds.fhir.search import DATE, PATIENT_PARAMETERS, TOKEN, Kind, Parameter
+from sleepbounds.study.terms import DICOM
 
 OUTCOMES = "http://hl7.org/fhir/audit-event-outcome"
 INTERACTIONS = "http://hl7.org/fhir/restful-interaction"
@@ -21,8 +22,6 @@ AUDIT_PARAMETERS = PATIENT_PARAMETERS | {
 }
 AUDIT_SORTS = ("date", "-date")
 
-_TERMINOLOGY = "http://terminology.hl7.org/CodeSystem/"
-_DICOM = "http://dicom.nema.org/resources/ontology/DCM"
 _BALP_ENTITY_TYPES = "https://profiles.ihe.net/ITI/BALP/CodeSystem/BasicAuditEntityType"
 _SOURCE, _DESTINATION = "110153", "110152"
 _ACTIONS = {Interaction.CREATE: "C", Interaction.READ: "R", Interaction.UPDATE: "U"}
@@ -38,7 +37,7 @@ def audit_event(number: int, access: Access) -> Json:
     return {
         "resourceType": "AuditEvent",
         "id": str(number),
-        "type": {"system": f"{_TERMINOLOGY}audit-event-type", "code": "rest"},
+        "type": {"system": f"{TERMINOLOGY}audit-event-type", "code": "rest"},
         "subtype": [{"system": INTERACTIONS, "code": access.interaction}],
         "action": _ACTIONS.get(access.interaction, "E"),
         "recorded": elements.date_time(access.at),
@@ -54,7 +53,7 @@ def audit_event(number: int, access: Access) -> Json:
 
 
 def _agent(role: str, who: Json, requestor: bool) -> Json:
-    return {"type": {"coding": [{"system": _DICOM, "code": role}]}, "who": who, "requestor": requestor}
+    return {"type": {"coding": [{"system": DICOM, "code": role}]}, "who": who, "requestor": requestor}
 
 
 def _entities(access: Access) -> list[Json]:
@@ -76,8 +75,8 @@ def _entities(access: Access) -> list[Json]:
 
 def _kind(entity_type: str, role: str) -> Json:
     return {
-        "type": {"system": f"{_TERMINOLOGY}audit-entity-type", "code": entity_type},
-        "role": {"system": f"{_TERMINOLOGY}object-role", "code": role},
+        "type": {"system": f"{TERMINOLOGY}audit-entity-type", "code": entity_type},
+        "role": {"system": f"{TERMINOLOGY}object-role", "code": role},
     }
 
 

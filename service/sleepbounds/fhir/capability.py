@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from sleepbounds.fhir.elements import Json, canonical, date_time
+from sleepbounds.fhir.elements import FHIR_JSON, FHIR_XML, Json, canonical, date_time
 from sleepbounds.fhir.result import software_version
 from sleepbounds.fhir.result_terms import Profile
 from sleepbounds.fhir.search import Parameter
@@ -45,7 +45,7 @@ def capability_statement(offers: list[Offer], base_url: str, now: datetime) -> b
             "url": base_url,
         },
         "fhirVersion": "4.0.1",
-        "format": ["json", "application/fhir+json", "xml", "application/fhir+xml"],
+        "format": ["json", FHIR_JSON, "xml", FHIR_XML],
         "rest": [rest],
     }
     return msgspec.json.encode(statement)

@@ -13,6 +13,9 @@ from sleepbounds.study.terms import EQUIVALENTS, OWN_SYSTEM, StandardCode
 
 Json = dict[str, Any]
 
+FHIR_JSON = "application/fhir+json"
+FHIR_XML = "application/fhir+xml"
+TERMINOLOGY = "http://terminology.hl7.org/CodeSystem/"
 UCUM = "http://unitsofmeasure.org"
 _NAMES: dict[str, str] = {measure: long for measure, (_, long) in MEASURE_NAMES.items()}
 

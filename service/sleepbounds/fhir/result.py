@@ -9,15 +9,14 @@ from msgspec import Struct
 
 from sleepbounds.analysis import Analysis, addendum, addendum_title
 from sleepbounds.fhir import elements
-from sleepbounds.fhir.elements import Json, constant
+from sleepbounds.fhir.elements import TERMINOLOGY, Json, constant
 from sleepbounds.fhir.result_observations import observations
 from sleepbounds.study import Study
 from sleepbounds.study.terms import POLYSOMNOGRAPHY_REPORT
 
 # A service's address may change, and a request may lie about it, so a stored result holds none.
 _NO_ADDRESS = "http://localhost/fhir"
-_TERMINOLOGY = "http://terminology.hl7.org/CodeSystem/"
-_PROCEDURE = constant([{"coding": [{"system": f"{_TERMINOLOGY}observation-category", "code": "procedure"}]}])
+_PROCEDURE = constant([{"coding": [{"system": f"{TERMINOLOGY}observation-category", "code": "procedure"}]}])
 _REPORT_CODE = constant(
     {
         "coding": [elements.coding(POLYSOMNOGRAPHY_REPORT)],
@@ -114,7 +113,7 @@ def _report(analysis: Analysis, links: list[Json]) -> Json:
 def _provenance(analysis: Analysis, stamp: Stamp, links: list[Json]) -> Json:
     def agent(role: str, who: Json) -> Json:
         return {
-            "type": {"coding": [{"system": f"{_TERMINOLOGY}provenance-participant-type", "code": role}]},
+            "type": {"coding": [{"system": f"{TERMINOLOGY}provenance-participant-type", "code": role}]},
             "who": who,
         }
 

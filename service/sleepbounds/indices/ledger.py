@@ -10,10 +10,9 @@ from sleepbounds.indices.clock import Clock
 from sleepbounds.indices.parts import Part
 from sleepbounds.stats import MS_PER_HOUR
 from sleepbounds.study import EventKind, Family, Skipped, Stage, Study
-from sleepbounds.study.vocabulary import FAMILY_OF, KINDS_OF, SLEEP, same_events
+from sleepbounds.study.vocabulary import FAMILY_OF, RESPIRATORY, SLEEP, same_events
 
 _SHORT_MS, _LONG_MS = 10_000, 180_000
-_RESPIRATORY = KINDS_OF[Family.BREATHING] + KINDS_OF[Family.RERAS]
 _KINDS = tuple(EventKind)
 _COUNTED = "counted"
 # Each event gets the first of these that applies. The last depends on its kind.
@@ -78,7 +77,7 @@ def _add_fates(part: Part, fates: defaultdict[EventKind, Counter[str]]) -> None:
 
 def _flags(part: Part) -> dict[str, int]:
     events = part.scoring.events
-    rows = part.counted & events.among(_RESPIRATORY)
+    rows = part.counted & events.among(RESPIRATORY)
     start_ms, end_ms = events.start_ms[rows], events.end_ms[rows]
     duration_ms = end_ms - start_ms
     return {

@@ -4,13 +4,12 @@ import numpy as np
 
 from sleepbounds.study import Events, Family
 from sleepbounds.study.values import Mask
-from sleepbounds.study.vocabulary import KINDS_OF
+from sleepbounds.study.vocabulary import KINDS_OF, RESPIRATORY
 
 _SHORTEST_MS, _LONGEST_MS = 500, 10_000
 _RESPIRATORY_MARGIN_MS = 500
 _SHORTEST_PERIOD_MS, _LONGEST_PERIOD_MS = 5_000, 90_000
 _SHORTEST_SERIES = 4
-_RESPIRATORY = KINDS_OF[Family.BREATHING] + KINDS_OF[Family.RERAS]
 
 
 def periodic_movements(events: Events, in_sleep: Mask) -> Mask:
@@ -37,7 +36,7 @@ def periodic_movements(events: Events, in_sleep: Mask) -> Mask:
 
 def _near_breathing(events: Events) -> Mask:
     """Overlapping or touching an apnea, hypopnea or RERA with its margins."""
-    respiratory = events.among(_RESPIRATORY)
+    respiratory = events.among(RESPIRATORY)
     opens_ms = events.start_ms[respiratory] - _RESPIRATORY_MARGIN_MS
     closes_ms = np.sort(events.end_ms[respiratory]) + _RESPIRATORY_MARGIN_MS
     return opens_ms.searchsorted(events.end_ms, "right") > closes_ms.searchsorted(events.start_ms, "left")

@@ -150,6 +150,7 @@ KINDS_OF: dict[Family, tuple[EventKind, ...]] = {
     Family.AROUSALS: (EventKind.AROUSAL,),
     Family.DESATURATIONS: (EventKind.DESATURATION,),
 }
+RESPIRATORY = KINDS_OF[Family.BREATHING] + KINDS_OF[Family.RERAS]
 FAMILY_OF = {kind: family for family, kinds in KINDS_OF.items() for kind in kinds}
 
 

@@ -7,8 +7,8 @@ from flask import g, request
 from werkzeug.datastructures import MIMEAccept
 from werkzeug.exceptions import NotAcceptable, UnsupportedMediaType
 
-from sleepbounds.api.reading import FHIR_JSON as JSON
-from sleepbounds.api.reading import FHIR_XML as XML
+from sleepbounds.fhir.elements import FHIR_JSON as JSON
+from sleepbounds.fhir.elements import FHIR_XML as XML
 from sleepbounds.study.limits import MAX_BYTES
 from sleepbounds.web.bodies import posted_body
 

@@ -9,6 +9,7 @@ from urllib.parse import quote, urlencode
 from flask import Response, g, request
 
 from sleepbounds.app import Visit
+from sleepbounds.app.recalling import REPORT_ID
 from sleepbounds.app.visits import log_visit, touch_job
 from sleepbounds.audit.access import Interaction, Outcome
 from sleepbounds.errors import InputError
@@ -18,7 +19,7 @@ from sleepbounds.web.context import current_service
 from sleepbounds.web.errors import answer
 
 _PLAIN = "/$:|,"
-_RESULT_ID = re.compile(r"/([0-9a-f]{32})\b")
+_RESULT_ID = re.compile(rf"/({REPORT_ID.pattern})\b")
 
 
 def begin_visit() -> Visit:
