@@ -3,6 +3,7 @@ import pytest
 from sleepbounds.app.access.tokens import create_token
 from sleepbounds.auth import Scope
 from sleepbounds.web import create_app
+from tests.support.browser import chromium, tab
 
 
 @pytest.fixture
@@ -24,3 +25,15 @@ def sign_in(service, client):
         return client.post("/app/sign-in", data={"token": f" {token}\n"} | options.pop("data", {}), **options)
 
     return sign_in
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def page(browser, live):
+    with tab(browser, live.url) as opened:
+        yield opened

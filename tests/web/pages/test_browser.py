@@ -2,7 +2,6 @@
 
 import uuid
 
-import pytest
 from playwright.sync_api import expect
 
 from sleepbounds import api
@@ -11,35 +10,12 @@ from sleepbounds.auth import Scope
 from sleepbounds.report.document import as_pdf, report_html
 from tests.support import bundles, lab_files
 from tests.support import bundles as b
-from tests.support.browser import chromium
+from tests.support.browser import PHONE, sign_in
 from tests.support.report_cases import MARKUP, pdf_pages
 
-PHONE = {"width": 360, "height": 740}
 
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as started:
-        yield started
-
-
-@pytest.fixture
-def page(browser, live):
-    """Fails the test if a page breaks its own policy or asks anything of another site."""
-    faults = []
-    with browser.new_context(base_url=live.url, viewport=PHONE) as context:
-        page = context.new_page()
-        page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
-        page.on("request", lambda asked: asked.url.startswith(live.url) or faults.append(asked.url))
-        yield page
-    assert faults == []
-
-
-def sign_in(page, live, path):
-    page.goto(path)
-    page.get_by_label("Token").fill(create_token(live.service, uuid.uuid4().hex, Scope))
-    page.get_by_role("button", name="Sign in").click()
-    page.wait_for_url(f"**{path}")
+def token_of(live):
+    return create_token(live.service, uuid.uuid4().hex, Scope)
 
 
 def fits_the_phone(page):
@@ -59,7 +35,7 @@ def test_the_calculator_works_by_keyboard_on_a_phone(page):
 
 def test_an_uploaded_file_gives_its_report_and_markup_in_it_stays_text(page, live, tmp_path):
     (tmp_path / "night.csv").write_text(lab_files.plain() + f"0,4000,{MARKUP}\n")
-    sign_in(page, live, "/app/upload")
+    sign_in(page, token_of(live), "/app/upload")
     assert page.evaluate("document.cookie") == ""
     page.get_by_label("Drop the file here").set_input_files(tmp_path / "night.csv")
     page.get_by_label("Patient").fill(MARKUP)
@@ -76,7 +52,7 @@ def test_a_stored_analysis_is_looked_up_opened_and_downloaded(page, live):
     id = uuid.uuid4().hex
     person = bundles.person(id=id, name=[{"family": MARKUP}])
     live.post(bundles.night(60, 6, person, patient=f"Patient/{id}", identifier=id))
-    sign_in(page, live, "/app/analyses")
+    sign_in(page, token_of(live), "/app/analyses")
     page.get_by_label("Patient").fill(id)
     page.keyboard.press("Enter")
     page.wait_for_url(f"**/analyses?patient={id}*")
