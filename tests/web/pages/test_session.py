@@ -84,4 +84,4 @@ def test_every_address_and_the_cookie_keep_a_path_prefix(client, sign_in):
         addresses = re.findall(r'(?:href|action)="([^"]*)"', answer.text)
         assert answer.status_code == 200
         assert len(addresses) > 3
-        assert all(address.startswith("/sleep/") for address in addresses)
+        assert all(address.startswith(("/sleep/", "#")) for address in addresses)

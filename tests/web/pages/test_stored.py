@@ -8,7 +8,7 @@ import pytest
 from sleepbounds.auth import Scope
 from sleepbounds.fhir.search.query import Search
 from sleepbounds.store import access_log
-from sleepbounds.web.pages import analyses
+from sleepbounds.web.pages import worklist
 from tests.support import bundles as b
 from tests.support.report_cases import MARKUP, words
 from tests.support.samples import model_interval
@@ -59,7 +59,7 @@ def test_analyses_are_looked_up_by_patient_and_accession_number(client, sign_in,
 
 
 def test_a_long_list_goes_on_by_a_link(client, sign_in, reports, monkeypatch):
-    monkeypatch.setattr(analyses, "PAGE_SIZE", 3)
+    monkeypatch.setattr(worklist, "PAGE_SIZE", 3)
     sign_in()
     first = client.get("/app/analyses")
     assert "AHI 14.0 {:.1f} to {:.1f} Not eligible, but uncertain".format(*model_interval(84, 6)) in words(

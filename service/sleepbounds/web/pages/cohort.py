@@ -21,7 +21,7 @@ _MOST_CASES = 50
 @pages.get(f"{PRIVATE}/cohort")
 @needs(Scope.AUDIT)
 @takes_cookie
-def cohort() -> Response:
+def audit() -> Response:
     form, book = Form(request.args), current_service().basis.rules
     titles = {rule: book.get(rule).title for rule in book.ids}
     rule = form.get("rule", one_of({rule: rule for rule in titles})) or DEFAULT_RULE

@@ -13,7 +13,12 @@ PRIVATE = "/app"
 """Where the pages behind a token are, and the only path that the browser sends the cookie to."""
 
 _POLICY = "default-src 'none'; style-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
-_STYLE = BASE_STYLE + (files(__package__) / "static" / "pages.css").read_text("utf-8")
+# The shared sheet comes first, so that a page's own can build on it.
+_SHEETS = sorted(
+    (each for each in (files(__package__) / "static").iterdir() if each.name.endswith(".css")),
+    key=lambda sheet: (sheet.name != "pages.css", sheet.name),
+)
+_STYLE = "\n".join([BASE_STYLE, *(sheet.read_text("utf-8") for sheet in _SHEETS)])
 
 pages = Blueprint("pages", __name__, template_folder="templates")
 
