@@ -28,7 +28,7 @@ lint: .venv/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# BUNDLES="studies/*.json" times your own studies in place of synthetic ones.
+# BUNDLES="studies/*.json" times your own studies in place of synthetic ones. It takes `.jsonl` nights too.
 bench: .venv/.test
 	$(BIN)/python -m benchmarks $(BUNDLES)
 

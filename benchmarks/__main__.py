@@ -1,9 +1,9 @@
-"""What `make bench` runs. Usage: python -m benchmarks [BUNDLE.json...]"""
+"""What `make bench` runs. Usage: python -m benchmarks [FILE...]"""
 
 import sys
 
-from benchmarks import analysis, service, start
+from benchmarks import speed, start
 
 if __name__ == "__main__":
-    for benchmark in (analysis, service, start):
+    for benchmark in (speed, start):
         benchmark.main(sys.argv[1:])

@@ -1,6 +1,6 @@
 """Each door of a running service, on a usual study and on one ten times its size, and the bytes stored.
 
-Usage: python -m benchmarks.doors [BUNDLE.json...]   The Bundles are used for the bytes and the commands.
+Usage: python -m benchmarks.doors [FILE...]   The Bundles are used for the bytes and the commands.
 """
 
 import subprocess
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from benchmarks.analysis import bundles
+from benchmarks.nights import bundles
 from benchmarks.sites import SETUPS, Client, Missing, another, median_ms, post_all, running, template
 from sleepbounds.fhir.xml import from_json
 from tests.support import hl7_messages

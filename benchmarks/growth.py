@@ -8,8 +8,8 @@ import sys
 from contextlib import ExitStack, closing
 from statistics import median
 
-from benchmarks.analysis import bundles
 from benchmarks.archive import fill
+from benchmarks.nights import NIGHTS, bundles
 from benchmarks.sites import SETUPS, Client, Missing, another, median_ms, running, template
 from tests.support.service import ANALYZE
 
@@ -38,7 +38,7 @@ def compare(setup, sizes, body):
 
 
 def main(sizes):
-    body = template(bundles([])[5])
+    body = template(bundles([])[NIGHTS // 2])
     for setup in SETUPS:
         try:
             compare(setup, sizes, body)

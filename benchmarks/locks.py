@@ -1,6 +1,6 @@
 """How long a study holds each of the two locks that a whole cluster shares, with the commit.
 
-Usage: python -m benchmarks.locks [BUNDLE.json...]
+Usage: python -m benchmarks.locks [FILE...]
 """
 
 import logging
@@ -10,7 +10,7 @@ from collections import defaultdict
 from contextlib import contextmanager
 from statistics import median
 
-from benchmarks.analysis import bundles
+from benchmarks.nights import bundles
 from benchmarks.sites import another, running, template
 from sleepbounds.analysis import Options
 from sleepbounds.app.intake.submit import Submission, submit
@@ -20,7 +20,7 @@ from sleepbounds.app.operations.logs import configure_logs
 from sleepbounds.fhir.elements import FHIR_JSON
 from sleepbounds.store import Lock
 
-ROUNDS = 10
+ROUNDS = 3
 
 
 def timing(database):

@@ -1,6 +1,6 @@
 """Each command from a cold start, beside `import scipy.special`.
 
-Usage: python -m benchmarks.start [BUNDLE.json...]   The middle one by size is the night to analyse.
+Usage: python -m benchmarks.start [FILE...]   The middle one by size is the night to analyse.
 """
 
 import subprocess
@@ -8,8 +8,9 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
-from benchmarks.analysis import bundles
+from benchmarks.nights import bundles
 from tests.support.service import COMMAND, environment_with
 
 ROUNDS = 7
@@ -24,7 +25,7 @@ def run_s(command, folder):
 
 
 def main(paths):
-    bodies = sorted(bundles(paths), key=len)
+    bodies = bundles(paths)
     commands = {"import scipy.special": [sys.executable, "-c", "import scipy.special"]} | {
         line: [COMMAND, *line.split()] for line in ("analyze night.json", "token list", "audit verify")
     }
@@ -32,9 +33,9 @@ def main(paths):
         Path(folder, "night.json").write_bytes(bodies[len(bodies) // 2])
         run_s([COMMAND, "migrate"], folder)
         rounds = [[run_s(command, folder) for command in commands.values()] for _ in range(ROUNDS)]
-    best = [min(times) for times in zip(*rounds, strict=True)]
-    for name, seconds in zip(commands, best, strict=True):
-        print(f"cold start  {name:22}{1000 * seconds:5.0f} ms  {seconds / best[0]:4.2f} times the import")
+    medians = [median(times) for times in zip(*rounds, strict=True)]
+    for name, seconds in zip(commands, medians, strict=True):
+        print(f"cold start  {name:22}{1000 * seconds:5.0f} ms  {seconds / medians[0]:4.2f} times the import")
 
 
 if __name__ == "__main__":
