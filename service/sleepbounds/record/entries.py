@@ -129,7 +129,30 @@ class Reinstatement(Act, frozen=True, tag="reinstatement"):
     """Undoes a withdrawal."""
 
 
-ActEntry: TypeAlias = Merge | KeyLink | Unmerge | Hold | Release | Reinstatement
+class Review(Act, frozen=True, kw_only=True, tag="review"):
+    """A physician has read one revision. A later one needs a review of its own."""
+
+    report_id: str
+
+
+class Attestation(Act, frozen=True, kw_only=True, tag="attestation"):
+    """A physician vouches for one item of a rule's paperwork, whose words are the `reason`.
+
+    It is about the patient's care and not about the scoring, so it stays with later revisions.
+    """
+
+    report_id: str
+    """The revision that was in view."""
+    rule: str
+
+
+class Retraction(Act, frozen=True, tag="retraction"):
+    """Undoes an attestation."""
+
+
+ActEntry: TypeAlias = (
+    Merge | KeyLink | Unmerge | Hold | Release | Reinstatement | Review | Attestation | Retraction
+)
 
 
 class AccessBatchEntry(Struct, frozen=True, kw_only=True, tag="access-batch", tag_field="kind"):

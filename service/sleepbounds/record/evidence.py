@@ -13,11 +13,13 @@ from sleepbounds.record.entries import (
     AccessBatchEntry,
     Act,
     AnalysisEntry,
+    Attestation,
     Entry,
     ErasureEntry,
     KeyLink,
     Merge,
     Record,
+    Review,
     WithdrawalEntry,
     digest_of,
     is_analysis,
@@ -192,6 +194,8 @@ def _causes(
         yield "it is no patient's"
     elif keys.isdisjoint(_keys_in(record)):
         yield "it is another patient's"
+    elif isinstance(record.entry, Review | Attestation):
+        reports = [record.entry.report_id]
     yield from (
         f"it names report {report}, which is not here" for report in reports if report not in analyses
     )

@@ -55,3 +55,8 @@ class Ruling(Verdicts, frozen=True, omit_defaults=True):
     def judged(self) -> list[Finding]:
         """The criteria that the formula numbers."""
         return [each for each in self.criteria if each.status is not Status.NOT_DOCUMENTED]
+
+    @property
+    def paperwork(self) -> list[str]:
+        """What the rule asks for that no study shows."""
+        return [each.text for each in self.criteria if each.status is Status.NOT_DOCUMENTED]

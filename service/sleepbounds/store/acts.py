@@ -4,17 +4,19 @@ Nothing else records that a patient is merged or a study held: an act is in forc
 """
 
 from collections.abc import Collection
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from msgspec.structs import asdict
 from sqlalchemy import ColumnElement, Connection, exists, insert, select, update
 
-from sleepbounds.record.entries import Act, ActEntry, Hold
+from sleepbounds.record.entries import Act, ActEntry, Hold, Review
 from sleepbounds.store.schema import acts, studies
 
-FIELDS = Act.__struct_fields__
+_Act = TypeVar("_Act", bound=ActEntry)
 
 _KINDS: dict[str, type[ActEntry]] = {kind.kind(): kind for kind in get_args(ActEntry)}
+FIELDS = tuple(dict.fromkeys(name for kind in _KINDS.values() for name in kind.__struct_fields__))
+"""Those of every kind. A column is null where the kind lacks its field."""
 _ALL = select(acts.c.kind, *acts.c[FIELDS]).order_by(acts.c.number)
 _later = acts.alias("later")
 
@@ -31,17 +33,23 @@ def in_force(*kinds: type[Act]) -> ColumnElement[bool]:
 IS_HELD = exists().where(acts.c.study_id == studies.c.id, in_force(Hold))
 
 
+def is_reviewed(report_id: ColumnElement[Any] | str) -> ColumnElement[bool]:
+    """Takes a report's id, or a column such as `analyses.c.id`."""
+    return exists().where(acts.c.report_id == report_id, in_force(Review))
+
+
 def add(connection: Connection, act: ActEntry) -> None:
     """The caller holds `Lock.INTAKE`."""
     connection.execute(insert(acts), asdict(act) | {"kind": act.kind()})
 
 
 def _where(connection: Connection, *conditions: ColumnElement[bool]) -> list[ActEntry]:
-    rows = connection.execute(_ALL.where(*conditions))
-    return [_KINDS[kind](**dict(zip(FIELDS, values, strict=True))) for kind, *values in rows]
+    rows = connection.execute(_ALL.where(*conditions)).mappings()
+    kinds = ((_KINDS[row["kind"]], row) for row in rows)
+    return [kind(**{name: row[name] for name in kind.__struct_fields__}) for kind, row in kinds]
 
 
-def standing(found: Collection[ActEntry], *kinds: type[Act]) -> list[ActEntry]:
+def standing(found: Collection[ActEntry], *kinds: type[_Act]) -> list[_Act]:
     """Those of these kinds that none of the others undoes."""
     undone = {each.undoes for each in found}
     return [each for each in found if isinstance(each, kinds) and each.id not in undone]

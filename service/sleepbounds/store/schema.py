@@ -21,7 +21,7 @@ from sqlalchemy import (
     text,
 )
 
-SCHEMA_REVISION = "0006"
+SCHEMA_REVISION = "0007"
 
 
 class Instant(TypeDecorator[datetime]):
@@ -319,7 +319,10 @@ acts = Table(
     Column("reason", Text, nullable=False),
     Column("acted_at", Instant, nullable=False),
     Column("record_number", RecordNumber),  # null until a worker has sealed it
+    Column("report_id", Text),
+    Column("rule", Text),
     *(Index(f"acts_by_{name}", name) for name in ("kind", "patient", "other", "study_id", "undoes")),
+    Index("acts_by_report", "report_id"),
     Index("acts_by_record", "record_number"),
 )
 

@@ -116,7 +116,7 @@ def _expected_rows(record: Record[Entry]) -> Mapping[str, Sequence[Values]]:
         case WithdrawalEntry():
             return {"row of withdrawals": [tuple(getattr(entry, name) for name in _WITHDRAWAL_COLUMNS)]}
         case Act():
-            return {"row of acts": [(entry.kind(), *msgspec.structs.astuple(entry))]}
+            return {"row of acts": [(entry.kind(), *(getattr(entry, name, None) for name in acts.FIELDS))]}
         case AccessBatchEntry():
             return {"row of access batches": [(max(entry.events, default=0),)]}
         case ErasureEntry():

@@ -21,6 +21,13 @@ class NothingToAmendError(InputError):
     """The study is unknown or withdrawn, or all its jobs have failed."""
 
 
+class StaleError(ConflictError):
+    """The study has been revised since the revision that the caller saw."""
+
+    def __init__(self, cause: str = "this study has been revised since", place: str | None = None) -> None:
+        super().__init__(cause, place)
+
+
 class Candidate(NamedTuple):
     job: Job
     """As it would be stored if its study were new."""

@@ -2,7 +2,7 @@
 
 import uuid
 from datetime import datetime
-from typing import NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from sqlalchemy import Connection
 
@@ -34,9 +34,7 @@ def checked_reason(reason: str) -> str:
     return reason
 
 
-def act(
-    connection: Connection, kind: type[_Act], grounds: Grounds, patient: str, **about: str | None
-) -> _Act:
+def act(connection: Connection, kind: type[_Act], grounds: Grounds, patient: str, **about: Any) -> _Act:
     """Put an act in force. The caller holds `Lock.INTAKE`."""
     caller, reason, now = grounds
     made = kind(id=uuid.uuid4().hex, patient=patient, caller=caller, reason=reason, acted_at=now, **about)

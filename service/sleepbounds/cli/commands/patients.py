@@ -50,7 +50,7 @@ def unmerge(old: str, new: str | None, reason: str) -> None:
 @click.argument("key")
 @format_option("table", "json")
 def show(key: str, output_format: str) -> None:
-    """List a patient's keys and studies, and every merge, hold and reinstatement."""
+    """List a patient's keys and studies, and every merge, hold, reinstatement and review."""
     with (
         opened() as service,
         logged_locally(service, "patients show", Interaction.READ) as access,

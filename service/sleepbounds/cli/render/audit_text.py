@@ -10,7 +10,7 @@ from sleepbounds.app.auditing.period_report import Case, PeriodReport
 from sleepbounds.app.auditing.replay import Change, Replay
 from sleepbounds.cli.render.output import counted, minute, paragraph, printable, table
 from sleepbounds.cli.render.population_table import population_text
-from sleepbounds.record import AnalysisEntry, Entry, Record, result_in
+from sleepbounds.record import AnalysisEntry, Entry, Record, entries, result_in
 from sleepbounds.record.entries import Act, ErasureEntry, WithdrawalEntry
 
 _LONGEST_VALUE = 200
@@ -176,6 +176,8 @@ def evidence_text(records: Sequence[Record[Entry]]) -> str:
 
 def _evidence_cells(record: Record[Entry]) -> tuple[str, str, str]:
     entry = record.entry
+    if isinstance(entry, entries.Review | entries.Attestation):
+        return entry.patient, f"{entry.kind()} of {entry.report_id} by {entry.caller}", entry.reason
     if isinstance(entry, Act):
         return entry.patient, " to ".join(filter(None, (entry.kind(), entry.other))), entry.reason
     if isinstance(entry, WithdrawalEntry):
