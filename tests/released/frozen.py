@@ -25,7 +25,7 @@ def content_of(path):
 
 
 class Frozen:
-    """One database of a folder such as `format_1`, whose `make.py` describes the files."""
+    """One database of a folder such as `format_1`. `making.py` describes the files."""
 
     def __init__(self, name, setup):
         self.root = Path(__file__).with_name(name)
@@ -92,10 +92,13 @@ class Running:
         self.site.go_on_without_the_old_key()
 
         deployment.spawn("listen", "--port", str(self.mllp_port))
-        with mock.patch.dict(deployment.settings, SLEEPBOUNDS_EHR_FETCH="true"):
-            deployment.spawn("serve", "--port", str(self._fetching_port))
+        ports = [self.mllp_port]
+        if any(each.get("fetch") for each in self.frozen.inputs.values()):
+            ports.append(self._fetching_port)
+            with mock.patch.dict(deployment.settings, SLEEPBOUNDS_EHR_FETCH="true"):
+                deployment.spawn("serve", "--port", str(self._fetching_port))
         deployment.start()
-        until(lambda: self._listens(self.mllp_port) and self._listens(self._fetching_port), "the other doors")
+        until(lambda: all(map(self._listens, ports)), "the other doors")
 
     def _listens(self, port):
         assert all(each.poll() is None for each in self._deployment.processes), self._deployment.log()
@@ -130,11 +133,12 @@ class Running:
         return until(status, "the job to end")
 
     def delivered(self):
-        """Waits for the outbox to empty, and gives the EHR's resources and the ORUs that it got."""
+        """Waits until only a held study is in the outbox, and gives the EHR's resources and its ORUs."""
+        held = self.frozen.answers["jobs"].get("held")
 
         def is_empty():
             time.sleep(0.2)  # a look is a whole command, and competes with the couriers
-            waiting = self.site.deliveries()
+            waiting = [each for each in self.site.deliveries() if each["report"] != held]
             assert not [each for each in waiting if each["state"] == "parked"]
             return not waiting
 

@@ -1,4 +1,4 @@
-"""What release 0.1.0 stored stays usable, on both databases.
+"""What each release stored stays usable, on both databases.
 
 This runs in every later release, whatever its method and wording. So what was sealed is held to the byte,
 and what is written afresh only to the stored facts. If it fails, mend the code and leave the store alone.
@@ -17,15 +17,18 @@ from sleepbounds.app import Service, ServiceSettings
 from sleepbounds.app.results.stored_reports import stored_report
 from sleepbounds.errors import UnsoundError
 from sleepbounds.settings import load
+from sleepbounds.store import records
 from tests.released.frozen import DATABASES, Frozen, content_of, running_copy
 from tests.support.hl7_peers import code_of, exchange
 from tests.support.hospital import medplum_server
 from tests.support.servers import until
-from tests.support.service import report_of, run_command
+from tests.support.service import ASYNC, report_of, run_command
 from tests.support.tampering import sql
 
 REPLACED = ("corrected-first", "two-ways-first")
 """A correction took the place of one, and the same bytes under other options that of the other."""
+
+only_format_2 = pytest.mark.parametrize("frozen", ["format_2"], indirect=True)
 
 
 @pytest.fixture(scope="module", params=DATABASES)
@@ -33,9 +36,9 @@ def database(request):
     return request.param
 
 
-@pytest.fixture(scope="module")
-def frozen(database):
-    return Frozen("format_1", database)
+@pytest.fixture(scope="module", params=["format_2", "format_1"])
+def frozen(request, database):
+    return Frozen(request.param, database)
 
 
 @pytest.fixture(scope="module")
@@ -76,8 +79,13 @@ def numbers_in(text):
 
 def main_figures(result):
     """The main index, its bounds and its count of events, as the sealed conclusion rounds them."""
-    pattern = r"([\d.]+)/h \(\d+% interval ([\d.]+) (?:to ([\d.]+)|or more); (\d+) events"
-    return set(filter(None, re.search(pattern, result["conclusion"]).groups()))
+    index, bounds, events = (
+        r"([\d.]+)/h",
+        r"interval (?:is )?([\d.]+) (?:to (\d+\.\d+)|or more)",
+        r"(\d+) events",
+    )
+    found = (re.search(pattern, result["conclusion"]).groups() for pattern in (index, bounds, events))
+    return {figure for groups in found for figure in groups if figure}
 
 
 def by_our_names(resources):
@@ -146,6 +154,32 @@ def test_the_outbox_is_as_it_was_left(frozen, idle):
 def test_the_rejected_message_is_kept(frozen, idle):
     (message_id,) = re.findall(r"\b[0-9a-f]{12,}\b", idle.run("rejected", "list"))
     assert idle.run("rejected", "show", message_id).split() == frozen.body("rejected").decode().split()
+
+
+@only_format_2
+def test_it_holds_every_kind_of_entry_under_two_keys(idle):
+    with closing(Service.open(load(ServiceSettings, idle.settings))) as service:
+        with service.database.reading() as connection:
+            keys = records.keyring(connection)
+            whole = [each.number for each in records.chain(connection) if each.body]
+        kinds = {service.reader.record(number).entry.__struct_config__.tag for number in whole}
+    acts = {"merge", "link", "unmerge", "hold", "release", "reinstatement"}
+    assert kinds == {"analysis", "withdrawal", "access-batch", "erasure", *acts}
+    assert (len(keys.keys), len(keys.retired)) == (2, 1)
+
+
+@only_format_2
+def test_its_patients_and_holds_are_as_they_were_left(frozen, idle):
+    for name, old in frozen.answers["patients"].items():
+        new = json.loads(idle.run("patients", "show", f"Patient/{name}", "--format", "json"))
+        assert kept(old, new) == old, name
+    old = json.loads(frozen.answers["holds"])
+    assert kept(old, json.loads(idle.run("holds", "list", "--format", "json"))) == old
+
+
+@only_format_2
+def test_the_erased_study_stays_erased(frozen, running):
+    assert running.client.get(f"/fhir/DiagnosticReport/{frozen.answers['erased']}").status_code == 410
 
 
 def test_every_resource_and_bundle_reads_the_same_to_the_byte(frozen, running):
@@ -223,10 +257,10 @@ def test_the_pending_deliveries_end_as_the_release_would_have_ended_them(frozen,
 
 
 def test_a_posted_study_sent_again_is_a_duplicate(frozen, running):
-    before = running.count_jobs()
+    jobs, before = frozen.answers["jobs"], running.count_jobs()
     for name, sent in frozen.inputs.items():
         if sent["door"] == "http" and sent["fate"] in ("sealed", "queued") and name not in REPLACED:
-            assert job_in(running.post(name)) == frozen.answers["jobs"][name], name
+            assert job_in(running.post(name)) == jobs.get(f"{name}-facts", jobs[name]), name
     assert running.count_jobs() == before
 
 
@@ -258,14 +292,35 @@ def test_the_failed_job_starts_again(running):
     assert running.ended(job_in(running.post("failed"))) == "completed"
 
 
-@pytest.mark.parametrize("name", REPLACED)
-def test_a_replaced_revision_sent_again_is_a_retry_and_changes_nothing(frozen, running, name):
+def test_a_replaced_revision_sent_again_is_a_retry_and_changes_nothing(frozen, running):
     jobs, before = frozen.answers["jobs"], running.count_jobs()
-    assert job_in(running.post(name)) == jobs[name]
+    for name in jobs.keys() & REPLACED:
+        assert job_in(running.post(name)) == jobs[name]
+        assert running.count_jobs() == before
+        patient = name.removesuffix("-first")
+        current = report_of(running.get(f"/fhir/DiagnosticReport?patient={patient}").json())
+        assert current["id"] == jobs[f"{patient}-second"]
+
+
+@only_format_2
+def test_facts_that_were_added_are_known_again(frozen, running):
+    before, jobs = running.count_jobs(), frozen.answers["jobs"]
+    path = f"/fhir/DiagnosticReport/{jobs['late']}/$add-facts"
+    assert (
+        job_in(running.client.post(path, content=frozen.body("late-facts"), headers=ASYNC))
+        == jobs["late-facts"]
+    )
     assert running.count_jobs() == before
-    patient = name.removesuffix("-first")
-    current = report_of(running.get(f"/fhir/DiagnosticReport?patient={patient}").json())
-    assert current["id"] == jobs[f"{patient}-second"]
+
+
+@only_format_2
+def test_the_held_study_is_delivered_once_it_is_released(frozen, running):
+    def sent():
+        return [each for each in running.delivered()[1] if "|held^^^HOSP^MR|" in each]
+
+    assert not sent()
+    running.site.run("holds", "release", frozen.answers["jobs"]["held"], "--reason", "It is theirs")
+    assert len(until(sent, "its message")) == 1
 
 
 def test_the_chain_goes_on_under_a_new_key(frozen, running):
