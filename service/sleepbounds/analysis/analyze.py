@@ -35,6 +35,7 @@ from sleepbounds.result.night import Pattern
 from sleepbounds.result.values import Response
 from sleepbounds.rules import Decision, Evidence, Verdict, decide
 from sleepbounds.stats import Bootstrapper, Method, check_confidence, estimate, exact_bootstrap
+from sleepbounds.stats.bootstrap import no_bootstrap
 from sleepbounds.study import Index, Rate, Study, StudyType
 
 
@@ -48,9 +49,19 @@ def check(study: Study, options: Options) -> None:
 
 
 def analyze(
-    study: Study, options: Options, basis: Basis, bootstrapper: Bootstrapper = exact_bootstrap
+    study: Study,
+    options: Options,
+    basis: Basis,
+    bootstrapper: Bootstrapper = exact_bootstrap,
+    *,
+    brief: bool = False,
 ) -> Analysis:
+    """`brief` leaves out what only the JSON and the report show: the paper's bootstrap beside the default
+    method, and the additional testing. It saves a quarter of the time, and such a result is never sealed.
+    """
     check(study, options)
+    if brief and options.method is Method.CLUSTERED:
+        bootstrapper = no_bootstrap
     analyzer = _Analyzer(study, options, basis, bootstrapper)
     parts = consensus_parts(study)
     main = analyzer.measure(parts.main)
@@ -85,7 +96,9 @@ def analyze(
         evidence=evidence,
         decisions=decisions,
         headline=headline,
-        settling=additional_testing(decisions, evidence, options.confidence, basis.constants),
+        settling={}
+        if brief
+        else additional_testing(decisions, evidence, options.confidence, basis.constants),
         ledger=analyzer.ledger(main, parts.treated),
         doubted=frozenset(doubted),
         cautions=(*study.cautions, *(each.clause for each in warnings)),

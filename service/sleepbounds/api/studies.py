@@ -36,8 +36,12 @@ def analyze(
     rules: Sequence[str] = (),
     headline: str | None = None,
     basis: Basis | None = None,
+    brief: bool = False,
 ) -> Analysis:
-    """Indices, ledger and verdicts. Pass `basis=load_basis()` in a loop, to read the settings once."""
+    """Indices, ledger and verdicts. Pass `basis=load_basis()` in a loop, to read the settings once.
+
+    `brief` is quicker, and leaves out only what `as_fhir`, `as_hl7` and `as_row` do not use.
+    """
     basis = basis or load_basis()
     single = {
         "policy": policy,
@@ -48,7 +52,7 @@ def analyze(
     }
     given = {name: [str(value)] for name, value in single.items() if value is not None}
     options = parse_options({**given, "rule": [rules] if isinstance(rules, str) else rules}, basis)
-    return analysis.analyze(study, options, basis)
+    return analysis.analyze(study, options, basis, brief=brief)
 
 
 def interval(

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from sleepbounds.rules import Finding, Policy, RetestOdds, Status, Verdict
 from sleepbounds.rules.decision import NearMiss
+from sleepbounds.rules.rule import POLICIES
 
 
 class Verdicts(Struct, frozen=True):
@@ -23,7 +24,7 @@ class Verdicts(Struct, frozen=True):
 
     @property
     def by_policy(self) -> dict[Policy, Verdict]:
-        return dict(zip(Policy, (self.standard, self.inclusive, self.exclusive), strict=True))
+        return dict(zip(POLICIES, (self.standard, self.inclusive, self.exclusive), strict=True))
 
 
 class AdditionalTesting(Struct, frozen=True):

@@ -30,8 +30,8 @@ class RuleBook(Struct, frozen=True, eq=False):
         """The version in force on that day, or else the nearest. With no day, the newest."""
         if rule_id not in self.versions:
             raise MalformedError(f"unknown rule {quoted(rule_id)}; choose from {', '.join(self.versions)}")
-        wanted = day or date.max
-        return min(self.versions[rule_id], key=lambda rule: _days_away(rule, wanted))
+        versions, wanted = self.versions[rule_id], day or date.max
+        return min(versions, key=lambda rule: _days_away(rule, wanted)) if versions[1:] else versions[0]
 
 
 def _days_away(rule: Rule, day: date) -> int:

@@ -9,9 +9,20 @@ from sleepbounds.rules.evidence import Evidence
 from sleepbounds.rules.figures import show_measure
 from sleepbounds.rules.limits import TOLERANCE
 from sleepbounds.rules.retest_odds import near_miss, retest_odds
-from sleepbounds.rules.rule import Policy, Rule
+from sleepbounds.rules.rule import POLICIES, Policy, Rule
 from sleepbounds.rules.study_criteria import MeasureCriterion
-from sleepbounds.rules.truth import FALSE, STANDARD, TRUE, UNKNOWN, Status, Truth, View
+from sleepbounds.rules.truth import (
+    CAUTIOUS_EXCLUSIVE,
+    CAUTIOUS_INCLUSIVE,
+    FALSE,
+    STANDARD,
+    TRUE,
+    UNKNOWN,
+    Status,
+    Truth,
+    View,
+    status_of,
+)
 from sleepbounds.study import Measure
 from sleepbounds.study.measures import has_interval
 
@@ -40,9 +51,9 @@ def decide(rule: Rule, evidence: Evidence, policy: Policy | None = None, day: da
 
     truths = [criterion.truth(evidence) for criterion in rule.criteria]
     truth = of_age & rule.logic.truth(truths)
-    verdicts = {each: _VERDICTS[truth.status(each.view)] for each in Policy}
+    verdicts = {each: _VERDICTS[status_of(truth, each.view)] for each in POLICIES}
     standard, inclusive, exclusive = verdicts.values()
-    is_clear = truth.status(View.CAUTIOUS_INCLUSIVE) is truth.status(View.CAUTIOUS_EXCLUSIVE)
+    is_clear = status_of(truth, CAUTIOUS_INCLUSIVE) is status_of(truth, CAUTIOUS_EXCLUSIVE)
     deciding = () if is_clear else _deciding(rule, evidence, truths)
     return Decision(
         rule=rule,
@@ -74,7 +85,7 @@ def verdicts_under(rule: Rule, evidence: Evidence, *policies: Policy) -> tuple[V
     """Without the reasons, for a rule that is known to apply."""
     truths = [criterion.truth(evidence) for criterion in rule.criteria]
     truth = _of_age(rule, evidence) & rule.logic.truth(truths)
-    return tuple(_VERDICTS[truth.status(each.view)] for each in policies)
+    return tuple(_VERDICTS[status_of(truth, each.view)] for each in policies)
 
 
 def _of_age(rule: Rule, evidence: Evidence) -> Truth:
@@ -101,10 +112,10 @@ def _findings(rule: Rule, evidence: Evidence, truths: Sequence[Truth], policy: P
     shown = {measure: show_measure(measure, evidence, rule.thresholds[measure]) for measure in judged}
     findings = []
     for criterion, truth in zip(rule.criteria, truths, strict=True):
-        status = truth.status(view)
+        status = status_of(truth, view)
         if not isinstance(criterion, MeasureCriterion):
             figure = criterion.figure(evidence)
-        elif view is STANDARD or status is truth.status(STANDARD):
+        elif view is STANDARD or status is status_of(truth, STANDARD):
             figure = shown[criterion.measure]
         else:
             figure = f"{shown[criterion.measure]}, judged by its interval under the {policy} policy"
@@ -128,7 +139,7 @@ def _other_readings(
         other_truths = list(truths)
         for place, criterion in reading.changed.items():
             other_truths[place] = criterion.truth(evidence)
-        other = _VERDICTS[(of_age & rule.logic.truth(other_truths)).status(STANDARD)]
+        other = _VERDICTS[status_of(of_age & rule.logic.truth(other_truths), STANDARD)]
         if other is not standard:
             yield f'{reading.text}, the standard verdict would be "{other.words}".'
 

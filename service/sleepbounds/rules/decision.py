@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from sleepbounds.rules.rule import Policy, Rule
+from sleepbounds.rules.rule import POLICIES, Policy, Rule
 from sleepbounds.rules.truth import Status
 from sleepbounds.stats import Interval
 from sleepbounds.study import Measure
@@ -81,11 +81,7 @@ class Decision(Struct, frozen=True, kw_only=True):
 
     @property
     def by_policy(self) -> dict[Policy, Verdict]:
-        return {
-            Policy.STANDARD: self.standard,
-            Policy.INCLUSIVE: self.inclusive,
-            Policy.EXCLUSIVE: self.exclusive,
-        }
+        return dict(zip(POLICIES, (self.standard, self.inclusive, self.exclusive), strict=True))
 
     @property
     def uncertain(self) -> bool:

@@ -8,7 +8,7 @@ from sleepbounds.rules.evidence import Evidence
 from sleepbounds.rules.figures import measure_name, show_measure, show_scaled
 from sleepbounds.rules.patient_criteria import AgeGroupCriterion, ConditionsCriterion, NoneOfCriterion
 from sleepbounds.rules.study_criteria import EventsCriterion, MeasureCriterion
-from sleepbounds.rules.truth import STANDARD, Status, View
+from sleepbounds.rules.truth import STANDARD, Status, View, status_of
 from sleepbounds.study import Measure
 from sleepbounds.study.measures import FRACTION, MEASURES, PER_HOUR, YES_OR_NO
 
@@ -28,9 +28,9 @@ def grounds_of(
     others: list[str] = []
     too_few: list[EventsCriterion] = []
     for place in rule.logic.grounds(truths, view):
-        criterion, is_met = rule.criteria[place], truths[place].status(view) is Status.MET
+        criterion, is_met = rule.criteria[place], status_of(truths[place], view) is Status.MET
         if isinstance(criterion, MeasureCriterion):
-            if truths[place].status(STANDARD) is not truths[place].status(view):
+            if status_of(truths[place], STANDARD) is not status_of(truths[place], view):
                 others.append(_by_the_interval(criterion, is_met, evidence))
                 continue
             if MEASURES[criterion.measure].unit is YES_OR_NO:

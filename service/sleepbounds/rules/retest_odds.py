@@ -14,7 +14,7 @@ from sleepbounds.rules.evidence import Evidence, Reading
 from sleepbounds.rules.figures import measure_name
 from sleepbounds.rules.rule import Rule
 from sleepbounds.rules.study_criteria import EventsCriterion, MeasureCriterion
-from sleepbounds.rules.truth import STANDARD, Status, Truth
+from sleepbounds.rules.truth import STANDARD, Status, Truth, status_of
 from sleepbounds.stats import MS_PER_HOUR, Interval
 from sleepbounds.study import Index, Measure, RuleRate
 from sleepbounds.study.measures import MEASURES, Estimator, is_rate
@@ -120,7 +120,7 @@ def _outcomes(
     for first in sorted(cuts):
         for place, (criterion, step) in per_event.items():
             truths[place] = criterion.truth_at(first * step)
-        yield first, (of_age & rule.logic.truth(truths)).status(STANDARD)
+        yield first, status_of(of_age & rule.logic.truth(truths), STANDARD)
 
 
 def _proportion(measure: Measure, rate: Measure, reading: Reading, evidence: Evidence) -> float:

@@ -42,6 +42,10 @@ class Policy(StrEnum):
         return View[self.name]
 
 
+POLICIES = tuple(Policy)
+"""Iterating over an enum is ten times slower than over a tuple, and every verdict does it."""
+
+
 class Sourcing(StrEnum):
     PRIMARY = "primary"
     SECONDARY = "secondary"

@@ -18,6 +18,8 @@ from sleepbounds.rules.truth import (
     Status,
     Truth,
     View,
+    met_from,
+    status_of,
 )
 from sleepbounds.study import MEASURES, Measure
 
@@ -37,19 +39,14 @@ class MeasureCriterion(Struct, frozen=True):
         measured = evidence.measures.get(self.measure)
         if measured is None:
             return UNKNOWN
-        truth = self._compare(measured)
-        if evidence.hours < SHORT_STUDY_HOURS:
-            with_least, with_most = (
-                v if v <= STANDARD else NEVER for v in (truth.with_least, truth.with_most)
-            )
-            truth = Truth(with_least, with_most, truth.possibly)
+        truth = self._compare(measured, is_short=evidence.hours < SHORT_STUDY_HOURS)
         return truth | UNKNOWN if self.otherwise_needs else truth
 
     def truth_at(self, value: float) -> Truth:
         """If the measure were known to have this value."""
         return TRUE if self.limits.admit(value) else UNKNOWN if self.otherwise_needs else FALSE
 
-    def _compare(self, measured: Measured) -> Truth:
+    def _compare(self, measured: Measured, is_short: bool = False) -> Truth:
         limits, least, most = self.limits, measured.least, measured.most
         least_high, least_low = limits.high_enough(least), limits.low_enough(least)
         with_least = with_most = possibly = max(least_high, least_low)
@@ -60,8 +57,10 @@ class MeasureCriterion(Struct, frozen=True):
             # A rate may be too low without the doubtful events and too high with them. One between may pass.
             possibly = max(min(least_high, most_high), min(least_low, most_low))
         if self.point_estimate_only:
-            return Truth(*(_in_every_view(view <= STANDARD) for view in (with_least, with_most, possibly)))
-        return Truth(with_least, with_most, possibly)
+            return met_from(*(_in_every_view(view <= STANDARD) for view in (with_least, with_most, possibly)))
+        if is_short:
+            with_least, with_most = (view if view <= STANDARD else NEVER for view in (with_least, with_most))
+        return met_from(with_least, with_most, possibly)
 
     def missing(self, evidence: Evidence, view: View) -> list[str]:
         measured = evidence.measures.get(self.measure)
@@ -70,10 +69,10 @@ class MeasureCriterion(Struct, frozen=True):
         truth = self._compare(measured)
         wanted = []
         if view == INCLUSIVE and evidence.hours < SHORT_STUDY_HOURS:
-            if truth.status(view) is not Status.NOT_MET and not self.point_estimate_only:
+            if status_of(truth, view) is not Status.NOT_MET and not self.point_estimate_only:
                 wanted.append(f"at least one hour of {clock_name(evidence.study_type)}")
             view = STANDARD
-        status = truth.status(view)
+        status = status_of(truth, view)
         if status is Status.UNKNOWN:
             wanted.append(_doubt(self.measure, evidence))
         if status is Status.NOT_MET and self.otherwise_needs:
@@ -95,7 +94,7 @@ class EventsCriterion(Struct, frozen=True):
         least, most = measured.least.events, measured.most.events if measured.most else math.inf
         limits = self.limits
         possible = least <= limits.highest and most >= limits.lowest
-        return Truth(*map(_in_every_view, (limits.admit(least), limits.admit(most), possible)))
+        return met_from(*map(_in_every_view, (limits.admit(least), limits.admit(most), possible)))
 
     def truth_at(self, events: float) -> Truth:
         return TRUE if self.limits.admit(events) else FALSE

@@ -35,45 +35,38 @@ ALWAYS = CAUTIOUS_EXCLUSIVE
 _MET, _NOT_MET, _UNKNOWN = Status.MET, Status.NOT_MET, Status.UNKNOWN
 
 
-class Truth(Struct, frozen=True):
-    """The first view in which a criterion, or a whole rule, is met under each of three assumptions."""
+Truth = int
+"""Where a criterion, or a whole rule, is met: a bit for each view under each of three assumptions.
 
-    with_least: View
-    """Surely met, if the events of unknown rule or type are left out."""
-    with_most: View
-    """Surely met, if those events are counted."""
-    possibly: View
-    """Met, if everything unknown turns out in its favour."""
+So `&` and `|` are the logic's "and" and "or", for all views and assumptions at once.
+"""
 
-    def status(self, view: View) -> Status:
-        if view >= self.with_least and view >= self.with_most:
-            return _MET
-        return _UNKNOWN if view >= self.possibly else _NOT_MET
-
-    def __and__(self, other: "Truth") -> "Truth":
-        """Both are met from the later of their two views."""
-        if self is TRUE:
-            return other
-        return Truth(
-            max(self.with_least, other.with_least),
-            max(self.with_most, other.with_most),
-            max(self.possibly, other.possibly),
-        )
-
-    def __or__(self, other: "Truth") -> "Truth":
-        """One or the other is met from the earlier of their two views."""
-        if self is FALSE:
-            return other
-        return Truth(
-            min(self.with_least, other.with_least),
-            min(self.with_most, other.with_most),
-            min(self.possibly, other.possibly),
-        )
+_WITH_LEAST, _WITH_MOST, _POSSIBLY = 1, 1 << NEVER, 1 << 2 * NEVER
+_SURELY = _WITH_LEAST | _WITH_MOST
 
 
-TRUE = Truth(ALWAYS, ALWAYS, ALWAYS)
-UNKNOWN = Truth(NEVER, NEVER, ALWAYS)
-FALSE = Truth(NEVER, NEVER, NEVER)
+def met_from(with_least: View, with_most: View, possibly: View) -> Truth:
+    """From the first view that is met under each assumption.
+
+    The events of unknown rule or type are left out `with_least`, and counted `with_most`. It is `possibly`
+    met if everything unknown turns out in its favour.
+    """
+    return (
+        _ONWARDS[with_least] * _WITH_LEAST | _ONWARDS[with_most] * _WITH_MOST | _ONWARDS[possibly] * _POSSIBLY
+    )
+
+
+def status_of(truth: Truth, view: View) -> Status:
+    in_view = truth >> view
+    if in_view & _SURELY == _SURELY:
+        return _MET
+    return _UNKNOWN if in_view & _POSSIBLY else _NOT_MET
+
+
+_ONWARDS = {first: sum(1 << view for view in View if first <= view < NEVER) for first in View}
+TRUE = met_from(ALWAYS, ALWAYS, ALWAYS)
+UNKNOWN = met_from(NEVER, NEVER, ALWAYS)
+FALSE = met_from(NEVER, NEVER, NEVER)
 
 
 class Group(Struct, frozen=True):
@@ -91,22 +84,22 @@ class Group(Struct, frozen=True):
 
     def open_questions(self, truths: Sequence[Truth], view: View) -> Iterator[int]:
         """The unknown criteria that could change this group's status. A settled branch has none."""
-        if self.truth(truths).status(view) is not _UNKNOWN:
+        if status_of(self.truth(truths), view) is not _UNKNOWN:
             return
         for part in self.parts:
             if isinstance(part, Group):
                 yield from part.open_questions(truths, view)
-            elif truths[part].status(view) is _UNKNOWN:
+            elif status_of(truths[part], view) is _UNKNOWN:
                 yield part
 
     def grounds(self, truths: Sequence[Truth], view: View) -> Iterator[int]:
         """The fewest known criteria that explain this group's status. One settles an `any` that is met."""
-        statuses = [(truths[p] if isinstance(p, int) else p.truth(truths)).status(view) for p in self.parts]
+        statuses = [status_of(truths[p] if isinstance(p, int) else p.truth(truths), view) for p in self.parts]
         settling = _NOT_MET if self.needs_all else _MET
         for part in [self.parts[statuses.index(settling)]] if settling in statuses else self.parts:
             if isinstance(part, Group):
                 yield from part.grounds(truths, view)
-            elif truths[part].status(view) is not _UNKNOWN:
+            elif status_of(truths[part], view) is not _UNKNOWN:
                 yield part
 
     def __str__(self) -> str:

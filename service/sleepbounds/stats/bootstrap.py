@@ -36,6 +36,10 @@ def exact_bootstrap(sample: Sample) -> Retest | None:
     return Retest(cdf, totals(sample)[1])
 
 
+def no_bootstrap(sample: Sample) -> None:
+    return None
+
+
 def pooled_gaps(sample: Sample) -> NDArray[np.int64] | None:
     """Each night's own gaps in milliseconds, adding up to the whole time. None if too few are timed."""
     gaps, quiet_ms = [], 0

@@ -57,7 +57,8 @@ def analyze(files: tuple[Path, ...], output_format: str, output: Path | None, **
     basis, inputs = load_basis(), Inputs(files, given["pool"])
     options, resamples = options_from(given, basis), given["resamples"]
     bootstrapper = exact_bootstrap if resamples is None else resampler(resamples, given["seed"])
-    analyzed = partial(analysis.analyze, options=options, basis=basis, bootstrapper=bootstrapper)
+    brief = output_format not in ("json", *documents.FORMATS)
+    analyzed = partial(analysis.analyze, options=options, basis=basis, bootstrapper=bootstrapper, brief=brief)
     details = details_from(given)
     if output_format in _WRITERS:
         work = partial(_written, analyzed, output_format)
