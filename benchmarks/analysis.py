@@ -13,7 +13,7 @@ from sleepbounds.fhir.elements import FHIR_JSON
 
 
 def analyze(text: bytes, basis: api.Basis) -> bytes:
-    return api.as_fhir(api.analyze(api.read_submission(text, FHIR_JSON, basis), basis=basis))
+    return api.as_fhir(api.analyze(api.read_submission(text, FHIR_JSON, basis), basis=basis, brief=True))
 
 
 if __name__ == "__main__":

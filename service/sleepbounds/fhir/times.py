@@ -1,10 +1,12 @@
 """FHIR dates and times. A time of day means nothing without its zone offset."""
 
 import calendar
+import operator
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
+from itertools import repeat
 from typing import Annotated
 
 import msgspec
@@ -50,8 +52,8 @@ def unix_times(texts: list[str | None], place_of: Callable[[int], str]) -> list[
     with suppress(msgspec.ValidationError, IndexError):
         moments = _parse(texts)
         # Subtracting within one zone takes a third of the time of `timestamp`.
-        epoch = _EPOCH.astimezone(moments[0].tzinfo)
-        return [(moment - epoch).total_seconds() for moment in moments]
+        since_epoch = map(operator.sub, moments, repeat(_EPOCH.astimezone(moments[0].tzinfo)))
+        return list(map(timedelta.total_seconds, since_epoch))
     return [instant(text, place_of(row)).timestamp() for row, text in enumerate(texts)]
 
 

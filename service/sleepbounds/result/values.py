@@ -5,7 +5,9 @@ and a new one needs a default.
 """
 
 from collections import Counter
+from collections.abc import Collection
 from datetime import date, datetime
+from functools import cached_property
 from string import ascii_uppercase
 from typing import Any, Self
 
@@ -105,7 +107,7 @@ class Texts(Struct, frozen=True):
     """By rule, the verdict criterion by criterion."""
 
 
-class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Result(Struct, frozen=True, dict=True, kw_only=True, omit_defaults=True):
     version: int = 1
     """Version 1 was sealed without `heading`, `texts` and `hypopnea_rule`."""
     id: str
@@ -206,11 +208,17 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
         uses = Counter(note for rule in in_full for note in self.decisions[rule].notes)
         return dict(zip((note for note in uses if uses[note] > 1), ascii_uppercase, strict=False))
 
-    def thresholds_of(self, index: str) -> set[float]:
+    def thresholds_of(self, index: str) -> Collection[float]:
         """The thresholds that rounding must not carry this index onto."""
-        measure = Index.AHI if index == Index.REI else index
-        of_rules = (self.decisions[rule].thresholds.get(measure, ()) for rule in self.applied)
-        return set(self.grades_from).union(*of_rules)
+        return self._thresholds.get(Index.AHI if index == Index.REI else index, self.grades_from)
+
+    @cached_property
+    def _thresholds(self) -> dict[str, set[float]]:
+        found: dict[str, set[float]] = {}
+        for rule in self.applied:
+            for measure, values in self.decisions[rule].thresholds.items():
+                found.setdefault(measure, set(self.grades_from)).update(values)
+        return found
 
     def index_for(self, rule: str) -> Index | None:
         """The index that stands for the study under a rule: one that it judges, or else the main one."""

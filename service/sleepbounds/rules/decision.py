@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from enum import StrEnum
+from functools import cached_property
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -18,7 +19,7 @@ class Verdict(StrEnum):
     NEEDS_INFORMATION = "needs-information"
     NOT_APPLICABLE = "not-applicable"
 
-    @property
+    @cached_property
     def words(self) -> str:
         return self.replace("-", " ")
 

@@ -1,5 +1,7 @@
 """The interval for a share of a whole."""
 
+from functools import lru_cache
+
 from scipy.special import betaincinv
 
 from sleepbounds.errors import UnsoundError
@@ -7,6 +9,7 @@ from sleepbounds.stats.checks import check_confidence
 from sleepbounds.stats.values import Interval
 
 
+@lru_cache(maxsize=2048)
 def proportion_interval(count: int, total: int, confidence: float = 0.95) -> Interval:
     """The exact binomial interval of Clopper and Pearson (1934), from 0 to 1. With no total it is 0 to 1."""
     check_confidence(confidence)
