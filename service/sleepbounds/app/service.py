@@ -17,6 +17,7 @@ from sleepbounds.app.access.refusal_limit import RefusalLimit
 from sleepbounds.app.jobs.handoff import Handoff
 from sleepbounds.app.results.archive import Archive
 from sleepbounds.app.results.record_reader import RecordReader
+from sleepbounds.auth.people import SignInSettings
 from sleepbounds.auth.trust import Trust, TrustSettings
 from sleepbounds.ehr.client import FhirClient
 from sleepbounds.ehr.client_keys import published_keys
@@ -30,6 +31,7 @@ from sleepbounds.store.access_log import GroupCommit
 from sleepbounds.store.contents import PackedBasis
 
 if TYPE_CHECKING:
+    from sleepbounds.auth.openid import Provider
     from sleepbounds.queue import Queue
 
 NO_STORE_ADVICE = "check the settings, or start one with `sleepbounds migrate` or `sleepbounds restore`"
@@ -107,6 +109,20 @@ class Service:
     @cached_property
     def trust(self) -> Trust:
         return Trust.of(load(TrustSettings))
+
+    @cached_property
+    def sign_in_settings(self) -> SignInSettings:
+        return load(SignInSettings)
+
+    @cached_property
+    def provider(self) -> "Provider | None":
+        """The hospital's OpenID provider, if any of its settings is given."""
+        settings = self.sign_in_settings
+        if not (settings.oidc_issuer or settings.oidc_client_id or settings.oidc_groups):
+            return None
+        from sleepbounds.auth.openid import Provider  # Authlib is slow to import
+
+        return Provider(settings)
 
     @cached_property
     def ehr(self) -> FhirClient | None:

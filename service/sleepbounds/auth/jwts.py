@@ -79,6 +79,11 @@ class Issuer(NamedTuple):
         return False
 
 
+def is_jwt(token: str) -> bool:
+    """Our own tokens have no dot."""
+    return "." in token
+
+
 def parse_jwt(token: str) -> Unchecked:
     if len(token) > MAX_LENGTH:
         raise RefusedTokenError(f"the token is over {MAX_LENGTH} characters long")

@@ -32,18 +32,18 @@ class Trust(NamedTuple):
     def of(cls, settings: TrustSettings) -> Self:
         hospital = cds_client = None
         if settings.jwt_issuer or settings.jwt_audience or settings.jwt_keys or settings.jwt_token_url:
-            _require(settings, "jwt_issuer", "jwt_audience", "jwt_keys")
+            require_together(settings, "jwt_issuer", "jwt_audience", "jwt_keys")
             hospital = Issuer(settings.jwt_issuer, KeySet(settings.jwt_keys, "jwt_keys"))
         if settings.jwt_token_url:
             parse_url(settings.jwt_token_url, variable("jwt_token_url"))
         if settings.cds_issuer or settings.cds_keys:
             # The expected audience is built from base_url, because a caller can forge the Host header.
-            _require(settings, "cds_issuer", "cds_keys", "base_url")
+            require_together(settings, "cds_issuer", "cds_keys", "base_url")
             cds_client = Issuer(settings.cds_issuer, KeySet(settings.cds_keys, "cds_keys"))
         return cls(settings, hospital, cds_client)
 
 
-def _require(settings: TrustSettings, *fields: str) -> None:
+def require_together(settings: Struct, *fields: str) -> None:
     for field in fields:
         if not getattr(settings, field):
             raise SettingsError(

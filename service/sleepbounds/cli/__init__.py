@@ -48,6 +48,7 @@ COMMANDS = {
     "restore": "Fill an empty database from a backup.",
     "deliveries": "List, resend and cancel what goes to the EHR.",
     "token": "Create, list and revoke API tokens.",
+    "sessions": "List who is signed in to the pages, and sign people out.",
     "keys": "Create, rotate or replace the key that seals records.",
 }
 

@@ -30,6 +30,8 @@ KEPT = (
     schema.faults,
     schema.public_keys,
     schema.retired_keys,
+    schema.sessions,
+    schema.sign_in_links,
     schema.spent_jwts,
     schema.tokens,
     schema.verification,

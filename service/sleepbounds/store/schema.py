@@ -21,7 +21,7 @@ from sqlalchemy import (
     text,
 )
 
-SCHEMA_REVISION = "0007"
+SCHEMA_REVISION = "0008"
 
 
 class Instant(TypeDecorator[datetime]):
@@ -273,6 +273,30 @@ spent_jwts = Table(
     Column("digest", Text, primary_key=True),
     Column("expires_at", Instant, nullable=False),
     Index("spent_jwts_by_expiry", "expires_at"),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("scopes", Text, nullable=False),
+    Column("subject", Text),
+    Column("fhir_user", Text),
+    Column("token_digest", Text),  # of the token or JWT that signed in
+    Column("started_at", Instant, nullable=False),
+    Column("ends_at", Instant, nullable=False),
+    Column("expires_at", Instant, nullable=False),
+)
+
+sign_in_links = Table(
+    "sign_in_links",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("scopes", Text, nullable=False),
+    Column("browser_digest", Text),  # set by the first browser that follows the link
+    Column("expires_at", Instant, nullable=False),
 )
 
 rejected_messages = Table(

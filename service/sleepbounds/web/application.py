@@ -9,6 +9,7 @@ from urllib.parse import quote_from_bytes
 
 import structlog
 from flask import Flask, Response, g, request
+from werkzeug import Response as AnyResponse
 from werkzeug.exceptions import BadRequest
 
 from sleepbounds.app import Service
@@ -19,6 +20,7 @@ from sleepbounds.web.middleware import errors, gate
 from sleepbounds.web.middleware.formats import negotiate
 from sleepbounds.web.middleware.metrics import count_request
 from sleepbounds.web.middleware.proxy import ProxySettings, behind_proxy
+from sleepbounds.web.pages.error_page import error_page, wants_page
 from sleepbounds.web.routes import (
     analyze,
     audit,
@@ -33,6 +35,7 @@ from sleepbounds.web.routes import (
     resources,
     withdraw,
 )
+from sleepbounds.web.servers.early_refusal import raise_refusal
 
 _ROUTES = (
     conformance,
@@ -63,10 +66,11 @@ def create_app(service: Service) -> Flask:
     app.url_map.merge_slashes = False
     app.before_request(_begin)
     app.before_request(_repair_address)
+    app.before_request(raise_refusal)
     app.before_request(gate.admit)
     app.before_request(_negotiate)
     app.after_request(_end)
-    app.register_error_handler(Exception, errors.answer)
+    app.register_error_handler(Exception, _answer_error)
     for module in _ROUTES:
         app.register_blueprint(module.routes)
     app.wsgi_app = behind_proxy(app.wsgi_app, load(ProxySettings))  # type: ignore[assignment]
@@ -91,6 +95,10 @@ def _repair_address() -> None:
 def _negotiate() -> None:
     if request.blueprint in _ANSWER_IN_FHIR:
         negotiate()
+
+
+def _answer_error(error: Exception) -> AnyResponse:
+    return error_page(error) if wants_page() else errors.answer(error)
 
 
 def _end(response: Response) -> Response:

@@ -212,8 +212,10 @@ def test_nothing_is_given_out_or_accepted_if_its_event_cannot_be_stored(
         raise UnavailableError("database or disk is full")
 
     monkeypatch.setattr("sleepbounds.store.access_log.add", full)
-    for path in (f"/fhir/DiagnosticReport/{job_id}", "/fhir/Observation", f"/app/analyses/{job_id}"):
+    for path in (f"/fhir/DiagnosticReport/{job_id}", "/fhir/Observation"):
         assert issue_of(client.get(path, headers=ehr), 503)["code"] == "transient"
+    page = client.get(f"/app/analyses/{job_id}", headers=ehr)
+    assert (page.status_code, page.mimetype, "AHI" in page.text) == (503, "text/html", False)
     issue_of(client.post(ANALYZE, data=encoded(counted_study(identifier="new")), headers=ehr), 503)
     assert row_counts(service)["jobs"] == 1
 

@@ -3,12 +3,18 @@
 import pytest
 
 from tests.support.browser import assert_accessible, back, tab
+from tests.support.sites import serving
 
 
-def test_the_back_forward_cache_is_on(browser, live):
-    with tab(browser, live.url, java_script_enabled=False) as page:
-        page.goto("/")
-        page.goto("/?events=1&hours=1")
+def test_the_back_forward_cache_is_on_and_keeps_even_a_page_that_must_not_be_stored(browser):
+    def plain_site(_environ, start_response):
+        policy = ("Content-Security-Policy", "default-src 'none'")
+        start_response("200 OK", [("Content-Type", "text/html"), ("Cache-Control", "no-store"), policy])
+        return [b"<p>A page"]
+
+    with serving(plain_site) as url, tab(browser, url, java_script_enabled=False) as page:
+        page.goto("/first")
+        page.goto("/second")
         assert back(page)
 
 

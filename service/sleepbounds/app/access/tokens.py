@@ -7,7 +7,7 @@ from sqlalchemy.exc import IntegrityError
 
 from sleepbounds.app.service import Service
 from sleepbounds.auth import Caller, RefusedTokenError, Scope, check_name, new_token, token_digest
-from sleepbounds.auth.jwts import CLOCK_SKEW_S, Claims, parse_jwt
+from sleepbounds.auth.jwts import CLOCK_SKEW_S, Claims, is_jwt, parse_jwt
 from sleepbounds.auth.smart import smart_caller
 from sleepbounds.errors import InputError, quoted
 from sleepbounds.store import tokens
@@ -42,7 +42,7 @@ def authenticate(service: Service, token: str, cds_url: str | None = None) -> Ca
 
     The name of a JWT's caller has a colon, so it is never that of one of our tokens.
     """
-    if "." not in token:
+    if not is_jwt(token):
         return _holder(service, token)
     settings, hospital, cds_client = service.trust
     jwt, now = parse_jwt(token), service.now().timestamp()

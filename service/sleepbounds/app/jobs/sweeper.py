@@ -1,4 +1,4 @@
-"""Finding the jobs that a crash, or the broker, left behind.
+"""Finding the jobs that a crash, or the broker, left behind. Ended sessions are cleared on the way.
 
 Any number of sweepers may run. A job sent twice is harmless, since only one worker can claim it.
 """
@@ -8,7 +8,7 @@ from datetime import timedelta
 import structlog
 
 from sleepbounds.app.service import Service
-from sleepbounds.store import Lock, deadlines, jobs
+from sleepbounds.store import Lock, deadlines, jobs, sessions
 
 SWEEP_EVERY_S = 1.0
 RESEND_AFTER = timedelta(seconds=3)
@@ -23,6 +23,7 @@ def sweep(service: Service) -> None:
     depth = service.queue.depth()
     with service.database.writing(Lock.SWEEP) as connection:
         deadlines.pull_in(connection, now)
+        sessions.forget_ended(connection, now)
         parked = jobs.park_exhausted(
             connection, now, MAX_ATTEMPTS, default_failure="the worker stopped in mid-job"
         )

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from http import HTTPStatus
-from typing import TypeVar
+from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
 import structlog
@@ -23,6 +23,7 @@ from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Forbidden, ServiceUnavailable, Unauthorized
 
 from sleepbounds.app.access.access_log import Access, log_access, note_patient_of_job
+from sleepbounds.app.access.sessions import resume_session
 from sleepbounds.app.access.tokens import authenticate
 from sleepbounds.app.results.stored_reports import REPORT_ID
 from sleepbounds.auth import Caller, RefusedTokenError, Scope
@@ -33,9 +34,8 @@ from sleepbounds.fhir.search.query import PATIENT
 from sleepbounds.record.access import AccessOutcome, Interaction
 from sleepbounds.store import UnavailableError
 from sleepbounds.web.context import current_service, root_url
-from sleepbounds.web.middleware.errors import answer
 
-COOKIE = "sleepbounds_token"
+COOKIE = "sleepbounds_session"
 
 _OF_ONE_TYPE = re.compile(r"/fhir/(?P<type>[A-Za-z]+)(/(?P<id>[^/$]+)(/\$(report|letter))?)?")
 
@@ -43,6 +43,13 @@ View = TypeVar("View", bound=Callable[..., object])
 
 _PLAIN = "/$:|,"
 _RESULT_ID = re.compile(rf"/({REPORT_ID.pattern})\b")
+
+
+class LacksScope(Forbidden):
+    def __init__(self, caller: Caller, scopes: tuple[Scope, ...]) -> None:
+        names = map(in_smart_terms, scopes) if caller.name.startswith(JWT_CALLER) else scopes
+        self.scopes = tuple(names)
+        super().__init__(f"this call needs a token with the scope {' or '.join(self.scopes)}")
 
 
 def open_to_all(view: View) -> View:
@@ -62,7 +69,7 @@ def needs(*scopes: Scope) -> Callable[[View], View]:
 
 
 def takes_cookie(view: View) -> View:
-    """Declare that a route is a page, whose token may come in the cookie that signing in sets."""
+    """Declare that a route is a page, which takes the cookie of a session in place of a token."""
     vars(view)["takes_cookie"] = True
     return view
 
@@ -95,27 +102,20 @@ def note_job(job_id: str, what: str) -> None:
 def admit() -> None:
     if request.endpoint is None:
         return  # no route matched, so Flask goes on to 404 or 405
-    view = current_app.view_functions[request.endpoint]
-    if getattr(view, "is_open", False):
+    if _declared("is_open"):
         return
-    cds_url = root_url() + request.path if getattr(view, "takes_cds_jwt", False) else None
-    g.caller = caller = identify(_token(view), cds_url)
-    scopes = getattr(view, "scopes", ())
+    g.caller = caller = identify(_authenticate)
+    scopes = _declared("scopes") or ()
     if caller.scopes.isdisjoint(scopes) and not _may_read_type(caller, scopes):
-        names = map(in_smart_terms, scopes) if caller.name.startswith(JWT_CALLER) else scopes
-        raise Forbidden(f"this call needs a token with the scope {' or '.join(names)}")
+        raise LacksScope(caller, scopes)
 
 
-def identify(token: str, cds_url: str | None = None) -> Caller:
-    """Put this request in the access log, and give the token's holder or raise `Unauthorized`."""
+def identify(find_caller: Callable[[], Caller]) -> Caller:
+    """Put this request in the access log, and give its caller or raise `Unauthorized`."""
     g.access = access = _begin_log_entry()
     after_this_request(partial(_finish_log_entry, access))
-    if not token:
-        raise _unauthorized(
-            "send `Authorization: Bearer TOKEN`; `sleepbounds token create NAME` makes a token"
-        )
     try:
-        caller = authenticate(current_service(), token, cds_url)
+        caller = find_caller()
     except RefusedTokenError as error:
         raise _unauthorized(str(error), error="invalid_token") from None
     except KeysUnavailableError:
@@ -128,11 +128,18 @@ def identify(token: str, cds_url: str | None = None) -> Caller:
     return caller
 
 
-def _token(view: object) -> str:
+def _declared(name: str) -> Any:
+    return getattr(current_app.view_functions[request.endpoint or ""], name, None)
+
+
+def _authenticate() -> Caller:
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    if scheme.lower() == "bearer":
-        return token.strip()
-    return request.cookies.get(COOKIE, "").strip() if getattr(view, "takes_cookie", False) else ""
+    if scheme.lower() == "bearer" and token.strip():
+        cds_url = root_url() + request.path if _declared("takes_cds_jwt") else None
+        return authenticate(current_service(), token.strip(), cds_url)
+    if _declared("takes_cookie") and (secret := request.cookies.get(COOKIE)):
+        return resume_session(current_service(), secret)
+    raise _unauthorized("send `Authorization: Bearer TOKEN`; `sleepbounds token create NAME` makes a token")
 
 
 def _unauthorized(text: str, **challenge: str) -> Unauthorized:
@@ -152,9 +159,10 @@ def _may_read_type(caller: Caller, scopes: tuple[Scope, ...]) -> bool:
 
 
 def _begin_log_entry() -> Access:
-    return Access(
-        None, _call(request.args.items(multi=True)), _interaction(), request.remote_addr, g.request_id
-    )
+    if _declared("is_open"):  # a sign-in, whose query holds secrets
+        return Access(None, _call(()), Interaction.OPERATION, request.remote_addr, g.request_id)
+    call = _call(request.args.items(multi=True))
+    return Access(None, call, _interaction(), request.remote_addr, g.request_id)
 
 
 def _finish_log_entry(access: Access, response: Response) -> Response:
@@ -172,7 +180,7 @@ def _finish_log_entry(access: Access, response: Response) -> Response:
             _note_patient_in_url(access)
         log_access(current_service(), access, outcome, reason)
     except UnavailableError as error:
-        return answer(error)
+        return current_app.make_response(current_app.handle_user_exception(error))
     return response
 
 

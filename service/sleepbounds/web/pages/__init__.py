@@ -3,7 +3,7 @@
 They are rendered on the server, run no script and load nothing from another site.
 """
 
-from sleepbounds.web.pages import calculator, cohort, session, study, upload, worklist
+from sleepbounds.web.pages import calculator, cohort, error_page, session, study, upload, worklist
 from sleepbounds.web.pages.site import pages as routes
 
-__all__ = ["calculator", "cohort", "routes", "session", "study", "upload", "worklist"]
+__all__ = ["calculator", "cohort", "error_page", "routes", "session", "study", "upload", "worklist"]

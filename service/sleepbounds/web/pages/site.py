@@ -1,16 +1,18 @@
-"""What all pages share: the blueprint, the headers, the refusal of cross-site posts and the error page."""
+"""What all pages share: the blueprint, the headers, what Back shows and the refusal of cross-site posts."""
 
+import re
 from importlib.resources import files
 
 from flask import Blueprint, Response, g, render_template, request
+from werkzeug import Response as AnyResponse
 from werkzeug.exceptions import Forbidden
 
 from sleepbounds.report.document import BASE_STYLE, TEMPLATE_NAMES
-from sleepbounds.web.middleware.errors import failure_of
 from sleepbounds.web.middleware.gate import open_to_all
+from sleepbounds.web.pages.cookies import FORMER_COOKIE, clear_cookie, keep_out_of_history
 
 PRIVATE = "/app"
-"""Where the pages behind a token are, and the only path that the browser sends the cookie to."""
+"""Where the pages behind a sign-in are, and the only path that the browser sends the session's cookie to."""
 
 _POLICY = "default-src 'none'; style-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 # The shared sheet comes first, so that a page's own can build on it.
@@ -19,19 +21,23 @@ _SHEETS = sorted(
     key=lambda sheet: (sheet.name != "pages.css", sheet.name),
 )
 _STYLE = "\n".join([BASE_STYLE, *(sheet.read_text("utf-8") for sheet in _SHEETS)])
+_FORM = re.compile(r"<form\b(?![^>]*\bautocomplete=)")
 
 pages = Blueprint("pages", __name__, template_folder="templates")
 
 
 def page(name: str, status: int = 200, **values: object) -> Response:
     html = render_template(f"pages/{name}.html", caller=g.get("caller"), **TEMPLATE_NAMES, **values)
-    return Response(html, status)
+    # After Back a browser would fill each form with what was last typed, which may be another patient's.
+    return Response(_FORM.sub('<form autocomplete="off"', html), status)
 
 
 @pages.get("/pages.css")
 @open_to_all
 def style() -> Response:
-    return Response(_STYLE, mimetype="text/css")
+    response = Response(_STYLE, mimetype="text/css")
+    keep_out_of_history(response)
+    return response
 
 
 @pages.before_request
@@ -47,19 +53,9 @@ def _refuse_cross_site_posts() -> None:
 
 
 @pages.after_request
-def _confine(response: Response) -> Response:
+def confine(response: AnyResponse) -> AnyResponse:
     response.headers.setdefault("Content-Security-Policy", _POLICY)
     response.headers["Referrer-Policy"] = "same-origin"
-    return response
-
-
-@pages.errorhandler(Exception)
-def _explain(error: Exception) -> Response:
-    """The status and the words that the API would give, as a page."""
-    status, text, headers = failure_of(error)
-    if status == 401:
-        response = page("sign_in", status, after=request.path, problem=None)
-    else:
-        response = page("error", status, text=text)
-    response.headers.update(headers)
+    if FORMER_COOKIE in request.cookies:
+        clear_cookie(response, FORMER_COOKIE, PRIVATE)
     return response

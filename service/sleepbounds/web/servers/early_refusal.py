@@ -4,8 +4,17 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from flask import request
+
+REFUSAL = "sleepbounds.refusal"
+"""Where in the WSGI environment a server puts its reason for not taking the body."""
 DRAIN_S = 10.0
 SILENCE_S = 1.0
+
+
+def raise_refusal() -> None:
+    if error := request.environ.get(REFUSAL):
+        raise error
 
 
 def drain(read: Callable[[int], bytes]) -> None:

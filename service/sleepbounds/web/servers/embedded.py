@@ -13,35 +13,48 @@ from waitress import wasyncore
 from waitress.channel import HTTPChannel
 from waitress.parser import HTTPRequestParser
 from waitress.server import create_server
-from waitress.task import ErrorTask
+from waitress.task import ErrorTask, WSGITask
 from waitress.utilities import Error
+from werkzeug import Response
+from werkzeug.exceptions import RequestEntityTooLarge
 
 from sleepbounds.app import Service
 from sleepbounds.study.limits import MAX_BYTES
 from sleepbounds.web.application import create_app
 from sleepbounds.web.context import FHIR_JSON
-from sleepbounds.web.middleware.errors import RETRY_SOON, failure_of, outcome_for
+from sleepbounds.web.middleware.errors import outcome_for
 from sleepbounds.web.routes.analyze import THREADS
-from sleepbounds.web.servers.early_refusal import SILENCE_S, drain
+from sleepbounds.web.servers.early_refusal import REFUSAL, SILENCE_S, drain
 
 GRACE_S = 5
 
 
-class _OutcomeTask(ErrorTask):
+class _RefusalTask(ErrorTask):
     """Waitress refuses a broken or oversized request by itself, and would do so in plain text."""
 
     def execute(self) -> None:
         request: Any = self.request
         error = request.error
-        body = outcome_for(error.code, error.body if error.code == 503 else error.reason)
-        self.status = f"{error.code} {error.reason}"
-        self.response_headers = [("Content-Type", FHIR_JSON), ("Cache-Control", "no-store")]
-        self.response_headers += RETRY_SOON.items() if error.code == 503 else ()
+        is_about_body = error.code in (413, 503)
+        if is_about_body:
+            response = self._ask_application(error.cause if error.code == 503 else RequestEntityTooLarge())
+        else:
+            headers = {"Content-Type": FHIR_JSON, "Cache-Control": "no-store"}
+            response = Response(outcome_for(error.code, error.reason), error.code, headers)
+        self.status, self.response_headers = response.status, response.headers.to_wsgi_list()
         self.set_close_on_finish()
-        self.content_length = len(body)
-        self.write(body)
-        if error.code in (413, 503):
+        self.write(response.get_data())
+        if is_about_body:
             drain(self._read)
+
+    def _ask_application(self, refusal: Exception) -> Response:
+        """The headers are sound, so the application can answer as suits the caller: a page, or FHIR."""
+        request: Any = self.request
+        channel: Any = self.channel
+        request.close()
+        request.body_rcv = None
+        environ = {**WSGITask(channel, request).get_environment(), REFUSAL: refusal}
+        return Response.from_app(channel.server.application, environ, buffered=True)
 
     def _read(self, size: int) -> bytes:
         client: Any = self.channel.socket
@@ -51,6 +64,10 @@ class _OutcomeTask(ErrorTask):
 class _NoRoom(Error):
     code, reason = 503, "Service Unavailable"
 
+    def __init__(self, cause: OSError) -> None:
+        super().__init__(self.reason)
+        self.cause = cause
+
 
 class _Parser(HTTPRequestParser):
     """Waitress keeps a large body in a temporary file, and would hang up if it could not."""
@@ -59,7 +76,7 @@ class _Parser(HTTPRequestParser):
         try:
             return super().received(data)
         except OSError as error:
-            self.error, self.completed = _NoRoom(failure_of(error)[1]), True
+            self.error, self.completed = _NoRoom(error), True
             return len(data)
 
     def close(self) -> None:
@@ -69,7 +86,7 @@ class _Parser(HTTPRequestParser):
 
 class _Channel(HTTPChannel):
     parser_class = _Parser
-    error_task_class = _OutcomeTask
+    error_task_class = _RefusalTask
 
 
 @contextmanager
