@@ -52,3 +52,12 @@ def openid_provider(callback, accounts):
 def _listens(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def openid_settings(issuer):
+    return {
+        "SLEEPBOUNDS_OIDC_ISSUER": issuer,
+        "SLEEPBOUNDS_OIDC_CLIENT_ID": CLIENT_ID,
+        "SLEEPBOUNDS_OIDC_CLIENT_SECRET": CLIENT_SECRET,
+        "SLEEPBOUNDS_OIDC_GROUPS": "physicians=read submit; auditors=audit",
+    }

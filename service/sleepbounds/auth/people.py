@@ -1,5 +1,6 @@
 """Who a person is, and what their groups allow, from the claims of the hospital's OpenID provider."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -10,6 +11,8 @@ from sleepbounds.errors import SettingsError, quoted
 from sleepbounds.settings import variable
 
 MAX_NAME = 100
+_RUN_TOGETHER = re.compile(rf"=\s*({'|'.join(Scope)})[ ,](?!\s*(ou|dc|cn|o)\b)", re.IGNORECASE)
+"""Two entries with no semicolon between them. An LDAP name such as `cn=audit,ou=lab` is not that."""
 
 Groups = dict[str, frozenset[Scope]]
 
@@ -35,9 +38,10 @@ def parse_groups(text: str) -> Groups:
     for entry in filter(None, map(str.strip, text.replace("\n", ";").split(";"))):
         group, _, listed = (part.strip() for part in entry.rpartition("="))
         scopes = set(listed.replace(",", " ").split())
-        if not (group and scopes and scopes <= set(Scope)):
+        if not (group and scopes and scopes <= set(Scope)) or _RUN_TOGETHER.search(group):
             raise SettingsError(
-                f"{quoted(entry)} is not GROUP=SCOPES, with some of {', '.join(Scope)}",
+                f"{quoted(entry)} is not GROUP=SCOPES, with some of {', '.join(Scope)}; "
+                "put a semicolon between groups",
                 variable("oidc_groups"),
             )
         groups[group] = frozenset(map(Scope, scopes)).union(groups.get(group, ()))

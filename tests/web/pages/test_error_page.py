@@ -1,0 +1,74 @@
+"""Every error that a person can meet is a page with a way on. Programs still get an OperationOutcome."""
+
+import re
+
+import pytest
+
+from sleepbounds.app.intake.submit import BacklogFullError
+from sleepbounds.store import UnavailableError
+from sleepbounds.study.limits import MAX_BYTES
+from sleepbounds.web import create_app
+from tests.support.service import issue_of
+
+
+def way_on(answer, status):
+    assert (answer.status_code, answer.headers["Content-Type"]) == (status, "text/html; charset=utf-8")
+    assert "frame-ancestors 'none'" in answer.headers["Content-Security-Policy"]
+    return re.search(r'<a class="button" href="([^"]*)"', answer.text)[1]
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "status"),
+    [
+        ("GET", "/app/nothing", 404),
+        ("GET", "/app/analyses/" + "0" * 32, 404),
+        ("GET", "/nothing", 404),
+        ("GET", "/app/sign-out", 405),
+        ("POST", "/app/analyses", 405),
+        ("GET", "/fhir/Observation", 401),
+    ],
+)
+def test_a_browser_gets_a_page_whose_link_works(client, sign_in, method, path, status):
+    sign_in()
+    link = way_on(client.open(path, method=method), status)
+    assert client.get(link, follow_redirects=True).status_code == 200
+
+
+def test_under_app_any_client_gets_a_page_and_elsewhere_a_program_does_not(service):
+    program = create_app(service).test_client()
+    way_on(program.get("/app/nothing"), 404)
+    assert program.get("/app/sign-in").mimetype == "text/html"
+    issue_of(program.get("/application"), 404)
+    java = {"Accept": "text/html, image/gif, image/jpeg, *; q=.2, */*; q=.2"}
+    issue_of(program.get("/fhir/Observation", headers=java), 401)
+
+
+@pytest.mark.parametrize(
+    ("part", "error", "status"),
+    [
+        ("Database.reading", UnavailableError("down"), 503),
+        ("sessions.find_live", BacklogFullError(), 429),
+        ("sessions.find_live", KeyError("Ann"), 500),
+    ],
+)
+def test_a_failure_leads_back_to_the_form(client, sign_in, monkeypatch, part, error, status):
+    def fail(*_):
+        raise error
+
+    sign_in()
+    monkeypatch.setattr(f"sleepbounds.store.{part}", fail)
+    answer = client.post("/app/upload", headers={"Referer": "http://localhost/app/upload?x=1"})
+    monkeypatch.undo()
+    assert way_on(answer, status) == "/app/upload?x=1"
+    assert "Ann" not in answer.text
+
+
+@pytest.mark.parametrize("setup", ["embedded", "cluster"])
+def test_either_server_refuses_a_file_that_is_too_large_with_a_page(live):
+    answer = live.client.post(
+        "/app/upload",
+        content=bytes(MAX_BYTES + 2**21),
+        headers={"Content-Type": "multipart/form-data; boundary=x"},
+    )
+    assert way_on(answer, 413) == "/app/upload"
+    assert "64 MiB" in answer.text
