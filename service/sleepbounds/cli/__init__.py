@@ -26,6 +26,7 @@ COMMANDS = {
     "cohort": "How many of a population are eligible, and how many uncertain.",
     "calibrate": "Check the intervals on your own nights, or refit them.",
     "scorers": "Agreement between scorers, and what another scorer would find.",
+    "stager": "Train and run a sleep stager on EDF signals, for research.",
     "convert": "Write studies as submission Bundles.",
     "submit": "Send studies to a running service, and print the results.",
     "rules": "List, show and check eligibility rules.",

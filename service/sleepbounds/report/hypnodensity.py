@@ -20,7 +20,11 @@ _UNSCORED_FILL = "url(#hypnodensity-unscored)"
 
 
 def hypnodensity_svg(
-    density: Floats, title: str, hypnograms: Mapping[str, Codes], epoch_ms: int = EPOCH_MS
+    density: Floats,
+    title: str,
+    hypnograms: Mapping[str, Codes],
+    epoch_ms: int = EPOCH_MS,
+    of: str = "Share of scorers",
 ) -> Markup:
     """`density` has a row for each epoch, all zeros where nobody voted. `hypnograms` may be empty."""
     edges_x = np.linspace(_LEFT, _RIGHT, len(density) + 1)
@@ -35,7 +39,7 @@ def hypnodensity_svg(
     ]
     for row, (name, codes) in enumerate(hypnograms.items()):
         parts += _hypnogram(name, codes, edges_x, _HEAD + _ROW * row)
-    parts += _stack(density, edges_x, top)
+    parts += _stack(density, edges_x, top, of)
     hours = svg.Scale(0, len(density) * epoch_ms / MS_PER_HOUR, _LEFT, _RIGHT)
     parts += svg.number_axis(hours, top + _DENSITY, "Hours")
     parts += _legend(not density.any(axis=1).all(), height - 18)
@@ -66,7 +70,7 @@ def _hypnogram(name: str, codes: Codes, edges_x: Floats, top: int) -> Iterator[M
     yield svg.stroke("".join(steps), svg.INK, 0.8)
 
 
-def _stack(density: Floats, edges_x: Floats, top: int) -> Iterator[Markup]:
+def _stack(density: Floats, edges_x: Floats, top: int, of: str) -> Iterator[Markup]:
     bottom = top + _DENSITY
     yield svg.box(_LEFT, top, _RIGHT, bottom, _UNSCORED_FILL)
     # Each area reaches down to the axis and is painted over by the next, which leaves no seams.
@@ -76,7 +80,7 @@ def _stack(density: Floats, edges_x: Floats, top: int) -> Iterator[Markup]:
         outline = f"M{_LEFT} {bottom}{steps}H{_RIGHT}V{bottom}z"
         yield svg.element("path", d=outline, fill=_FILLS[stage], shape_rendering="crispEdges")
     yield svg.stroke(f"M{_LEFT} {bottom}V{top}H{_RIGHT}V{bottom}", svg.MUTED, 0.7)
-    yield svg.text(2, top + _DENSITY / 2 + 3, "Share of scorers", fill=svg.INK)
+    yield svg.text(2, top + _DENSITY / 2 + 3, of, fill=svg.INK)
     for share in (0, 0.5, 1):
         yield svg.text(_LEFT - 5, bottom - _DENSITY * share + 3, f"{share:.0%}", "end", size=8)
 

@@ -71,8 +71,13 @@ def _table(source: str, panels: Sequence[Panel]) -> Agreement:
         sleep_time_range=median(ranges) if ranges else None,
         scorers=scorers,
         mean=_mean([row.figures for row in scorers]),
-        stagers=_rows([_judge_stagers(panel) for panel in panels]),
+        stagers=stager_figures(panels),
     )
+
+
+def stager_figures(panels: Sequence[Panel]) -> list[ScorerAgreement]:
+    """Each staging program against the scorers, of whom one is enough."""
+    return _rows([_judge_stagers(panel) for panel in panels])
 
 
 def _judge_scorers(panel: Panel) -> dict[str, AgreementFigures]:
@@ -88,7 +93,7 @@ def _judge_stagers(panel: Panel) -> dict[str, AgreementFigures]:
     reliability = soft_agreement(panel.codes)
     everyone = np.ones(len(panel.scorers), np.bool_)
     jury = everyone.copy()
-    jury[np.argsort(-reliability.round(12), kind="stable")[-1]] = False
+    jury[np.argsort(-reliability.round(12), kind="stable")[-1]] = len(panel.scorers) == 1
     return {name: _judge(codes, panel, everyone, jury, reliability) for name, codes in panel.stagers.items()}
 
 

@@ -82,6 +82,12 @@ def validate_density(
     return {source: _score_density(cases) for source, cases in judged.items()}
 
 
+def score_densities(densities: Sequence[Floats], panels: Sequence[Panel]) -> DensityScore:
+    """How well a stager's hypnodensity of each night predicts the soft consensus of its whole panel."""
+    nights = zip(densities, panels, strict=True)
+    return _score_density([_judge(p, LeaveOneOut(p.argmax(axis=1), panel.codes)) for p, panel in nights])
+
+
 def _judge(predicted: Floats, case: LeaveOneOut) -> _Judged:
     majority = majority_vote(case.others)
     voted = (case.own != NO_VOTE) & (majority != NO_VOTE)

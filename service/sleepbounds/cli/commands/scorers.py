@@ -11,7 +11,7 @@ import click
 
 from sleepbounds.cli.hypnograms import StagedNight, panels_of, read_nights
 from sleepbounds.cli.inputs import Inputs, files_argument
-from sleepbounds.cli.options import FILE, choice, details_from, format_option, reading_options
+from sleepbounds.cli.options import FILE, choice, details_from, format_option, reading_options, stacked
 from sleepbounds.cli.render.output import print_json, write_all
 from sleepbounds.cli.render.scorer_tables import Prediction, agreement_text, predictions_text, validation_text
 from sleepbounds.errors import UnsoundError, quoted
@@ -128,15 +128,22 @@ def _prediction_svg(model: StagingModel, hypnogram: _Hypnogram) -> str:
     return hypnodensity_svg(hypnodensity(model, stages), f"{hypnogram.name}, predicted", scored)
 
 
+training_options = stacked(
+    format_option("table", "json"),
+    click.option("--output", "-o", type=FILE, help="Write a model, trained on all the nights, here."),
+    click.option(
+        "--target", "kind", type=choice(TargetKind), default=TargetKind.LS_SC.value, show_default=True
+    ),
+    click.option("--smoothing", type=click.FloatRange(0, 1), help="By default 0.1 for ls-u and 1 for ls-sc."),
+    click.option("--compare/--no-compare", default=True, help="Cross-validate the three kinds of target."),
+    click.option("--folds", type=click.IntRange(min=2), default=5, show_default=True),
+    click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True),
+)
+
+
 @scorers.command(short_help="Fit the staging model to a site's panels.")
 @files_argument
-@format_option("table", "json")
-@click.option("--output", "-o", type=FILE, help="Write a model, trained on all the nights, here.")
-@click.option("--target", "kind", type=choice(TargetKind), default=TargetKind.LS_SC.value, show_default=True)
-@click.option("--smoothing", type=click.FloatRange(0, 1), help="By default 0.1 for ls-u and 1 for ls-sc.")
-@click.option("--compare/--no-compare", default=True, help="Cross-validate the three kinds of target.")
-@click.option("--folds", type=click.IntRange(min=2), default=5, show_default=True)
-@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
+@training_options
 @click.option("--credit", default="", help="Whose data and scoring these are; kept in the model.")
 def train(
     files: tuple[Path, ...],
@@ -157,7 +164,7 @@ def train(
         raise click.UsageError("training needs scikit-learn: pip install 'sleepbounds[train]'")
     if not (compare or output):
         raise click.UsageError("--no-compare needs --output")
-    target, inputs = _target(TargetKind(kind), smoothing), Inputs(files)
+    target, inputs = target_from(TargetKind(kind), smoothing), Inputs(files)
     panels = panels_of(read_nights(inputs, Details(), load_basis()), inputs)
     inputs.finish()
     training.check_enough(panels)
@@ -170,7 +177,7 @@ def train(
         _print_comparison(parts, (USUAL_TARGETS | {target.kind: target}).values(), seed, output_format)
 
 
-def _target(kind: TargetKind, smoothing: float | None) -> Target:
+def target_from(kind: TargetKind, smoothing: float | None) -> Target:
     if smoothing is None:
         return USUAL_TARGETS[kind]
     if kind is TargetKind.HARD or math.isnan(smoothing):

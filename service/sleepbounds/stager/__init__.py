@@ -1,0 +1,1 @@
+"""Sleep staging from signals, for research. It needs the extra `eeg`, and only its command imports it."""
