@@ -75,9 +75,11 @@ def test_hypnograms_find_their_recording_by_name_or_id():
     }
 
 
-def test_an_export_that_starts_later_is_lined_up_by_the_clock():
+@pytest.mark.parametrize("export", ["edf", "alice", "dates", "clock times", "domino"])
+def test_an_export_that_starts_later_is_lined_up_by_the_clock(export):
     recording("n.edf", 154, starttime=time(23, 28), recording=Recording(startdate=date(1985, 1, 1)))
-    Path("n-stages.edf").write_bytes(lab_files.edf())  # from 23:30 on another day
+    for name, content in lab_files.EXPORTS[export].items():  # from 23:30 on another day
+        Path(f"n-{name}").write_bytes(content)
     assert scored()[0].codes[0].tolist() == codes("?*4 W*20 N2*80 R*40 W*10").tolist()
 
 

@@ -15,6 +15,7 @@ from sleepbounds.cli.inputs import Inputs
 from sleepbounds.errors import UnsoundError, quoted
 from sleepbounds.ingest.basis import load_basis
 from sleepbounds.ingest.file_sets import alone
+from sleepbounds.ingest.reading import JSON_SUFFIXES
 from sleepbounds.labfiles import Details
 from sleepbounds.scorers.epochs import EPOCH_MS, NO_VOTE, Codes, epoch_codes, is_vague
 from sleepbounds.scorers.panel import Panel
@@ -36,6 +37,7 @@ def read_scored(
         for path, nights in _paired(files, details).items():
             microvolts, flat = read_signals(path, channels, unit)
             start, header_id = _header(path)
+            nights = [placed for night in nights for placed in _placed(night, replace(details, start=start))]
             rows = _hypnograms(nights, start, len(microvolts))
             codes = np.where(flat.all(axis=1), NO_VOTE, list(rows.values()))
             if (codes == NO_VOTE).all():
@@ -75,9 +77,11 @@ def _paired(files: Sequence[Path], details: Details) -> dict[Path, list[StagedNi
     for night in _staged([path for path in dict.fromkeys(files) if path not in nights], details):
         name = night.path.name
         starts = (name[: found.start()] for found in reversed(list(re.finditer(r"[-_. ]", name))))
-        names = [night.id] if night.path.suffix.lower() == ".jsonl" else [*starts, night.id]
+        names = [night.id] if night.path.suffix.lower() in (".jsonl", ".ndjson") else [*starts, night.id]
         if not (stem := next((each for each in names if each in recordings), None)):
             raise UnsoundError(f"no recording is named after this night, {quoted(night.id)}", night.place)
+        if any(other.place == night.place for other in nights[recordings[stem]]):
+            raise UnsoundError("it holds several recordings; give a file for each", night.place)
         nights[recordings[stem]].append(night)
     return {path: found or _staged([path], details) for path, found in nights.items()}
 
@@ -94,6 +98,15 @@ def _staged(files: Sequence[Path], details: Details) -> list[StagedNight]:
     nights = list(read_nights(inputs, details, load_basis()))
     inputs.finish()
     return nights
+
+
+def _placed(night: StagedNight, details: Details) -> list[StagedNight]:
+    """An export of clock times with no start of its own must be read again, with the recording's."""
+    return (
+        [night]
+        if night.start or night.path.suffix.lower() in JSON_SUFFIXES
+        else _staged([night.path], details)
+    )
 
 
 def _header(path: Path) -> tuple[time | None, str]:
