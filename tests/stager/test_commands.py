@@ -52,8 +52,9 @@ def scored(pattern=None):
 
 def test_without_the_extra_help_works_and_the_commands_say_how_to_get_it():
     script = """
-import sys
-sys.modules["torch"] = sys.modules["edfio"] = None
+from importlib.machinery import PathFinder
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *more: None if name in ("torch", "edfio") else find(name, *more)
 from click.testing import CliRunner
 from sleepbounds.cli import main
 for line in ("train a --channels C3", "predict a --model m --channels C3", "convert a -o b"):

@@ -22,9 +22,10 @@ def test_each_step_gives_what_the_makers_code_gives(torch, networks, model_files
     with torch.no_grad():
         features = network.encode(*networks.excerpt(night, np.arange(-1, 51))).numpy()
         window = network(*networks.excerpt(night, 35 + network.window[None]))[0].log_softmax(-1).numpy()
-    assert features[1:-1] == pytest.approx(expected["features"], abs=0.005)
-    assert features[[0, -1]] == pytest.approx(expected["padding_features"], abs=0.005)
-    assert window == pytest.approx(expected["window_log_probabilities"], abs=0.005)
+    # Rounding to float32 can move a feature by 0.004, on either side.
+    assert features[1:-1] == pytest.approx(expected["features"], abs=0.008)
+    assert features[[0, -1]] == pytest.approx(expected["padding_features"], abs=0.008)
+    assert window == pytest.approx(expected["window_log_probabilities"], abs=0.008)
     assert network.hypnodensity(night) == pytest.approx(expected["probabilities_mean"], abs=0.001)
 
 

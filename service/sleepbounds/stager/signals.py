@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import reduce
 from pathlib import Path
 from typing import NamedTuple
 
@@ -69,14 +70,12 @@ def read_signals(path: Path, channels: Sequence[str], unit: str | None = None) -
             raise UnsoundError(f"it lasts {edf.duration:g} s, not {EPOCH_S} s to {MAX_RECORDING_HOURS} h")
         microvolts = np.zeros((epochs, len(channels), EPOCH_SAMPLES), np.float32)
         flat = np.ones((epochs, len(channels)), np.bool_)
-        for place, name in enumerate(channels):
-            for sign, signal in zip((1, -1), terms[place], strict=False):
-                filtered, still = _electrode(signal, epochs, unit)
-                microvolts[:, place] += sign * filtered
-                flat[:, place] &= still
-            if name and (flat[:, place].all() or not microvolts[:, place].any()):
+        for place in (place for place, name in enumerate(channels) if name):
+            filtered, still = zip(*(_electrode(signal, epochs, unit) for signal in terms[place]), strict=True)
+            microvolts[:, place], flat[:, place] = reduce(np.subtract, filtered), np.all(still, axis=0)
+            if flat[:, place].all() or not microvolts[:, place].any():
                 raise UnsoundError(
-                    f"{quoted(name)} is flat; choose another channel, or leave its place empty"
+                    f"{quoted(channels[place])} is flat; name another, or leave its place empty"
                 )
     return Signals(microvolts.clip(-CLIP_UV, CLIP_UV, out=microvolts), flat)
 
@@ -108,7 +107,7 @@ def _bare(label: str) -> str:
     return re.sub(r"^(eeg|eog|emg|ecg|ekg)[ _]+|-ref$", "", label)
 
 
-def _electrode(signal: EdfSignal, epochs: int, unit: str | None) -> tuple[NDArray[np.float32], Mask]:
+def _electrode(signal: EdfSignal, epochs: int, unit: str | None) -> tuple[NDArray[np.float64], Mask]:
     """One signal by epoch and sample, and the epochs in which it never changes."""
     label, rate = quoted(signal.label), signal.sampling_frequency
     unit = unit or signal.physical_dimension.strip("\0 ")
@@ -139,4 +138,4 @@ def _electrode(signal: EdfSignal, epochs: int, unit: str | None) -> tuple[NDArra
                 f"{label}, read in {quoted(unit)}, is usually {usual:.2g} microvolts, which is implausible; "
                 "if the unit is wrong, give --unit"
             )
-    return microvolts.astype(np.float32), still
+    return microvolts, still
