@@ -77,11 +77,13 @@ def analyze(
     doubted = {
         rule for rule, each in applied.items() if study.cautions or could_change(each, evidence, doubts)
     }
-    staging, factors = (None if panel else staging_of(main, basis.staging_model)) or (None, ())
+    # A panel's own spread takes the place of the guess from one hypnogram.
+    is_guess = not any(part.recording.hypnodensity for part in parts.main)
+    staging, otherwise = (None if panel and is_guess else staging_of(main, basis.staging_model)) or (None, [])
     restaged = {
         rule
         for rule, each in decisions.items()
-        if (each.robust or rule == headline) and could_change(each, evidence, map(Supposition, factors))
+        if (each.robust or rule == headline) and could_change(each, evidence, otherwise)
     }
     decisions |= {rule: replace(decisions[rule], robust=False) for rule in doubted | restaged}
     assessment = Assessment(

@@ -69,6 +69,11 @@ def _circumstances(measurement: Measurement, treated: Measurement | None, is_chi
     study_type, pool = measurement.study_type, measurement.pool
     if study_type is StudyType.ON_THERAPY:
         yield ON_THERAPY
+    parts = (*measurement.parts, *(treated.parts if treated else ()))
+    stood_in = [bool((density := part.recording.hypnodensity) and density.stands_in) for part in parts]
+    if any(stood_in):
+        where = "" if all(stood_in) else " on some nights"
+        yield f"no sleep stages were scored{where}, so the most likely stages of the hypnodensity stand in"
     if measurement.hours < _SHORT_HOURS:
         hours = show_number(measurement.hours, (1, _SHORT_HOURS))
         yield f"there was only {hours} h of {clock_name(study_type)}, under 2 h"

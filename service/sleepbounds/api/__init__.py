@@ -13,7 +13,7 @@ from sleepbounds.api.studies import analyze, as_fhir, as_hl7, as_json, as_row, i
 from sleepbounds.api.synthetic import example_bundle
 from sleepbounds.errors import InputError
 from sleepbounds.ingest.basis import load_basis
-from sleepbounds.ingest.reading import read_file, read_submission
+from sleepbounds.ingest.reading import read_file, read_hypnodensity, read_submission
 from sleepbounds.labfiles import Details
 from sleepbounds.result.values import Response
 from sleepbounds.stats import proportion_interval, resolvable_rates, testing_time
@@ -44,6 +44,7 @@ __all__ = [
     "pooled",
     "proportion_interval",
     "read_file",
+    "read_hypnodensity",
     "read_submission",
     "resolvable_rates",
     "testing_time",

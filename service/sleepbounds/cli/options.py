@@ -1,8 +1,9 @@
 """Options that several commands share, and turning their values into analysis `Options` and `Details`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date
 from enum import StrEnum
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,7 +12,9 @@ from click import option
 from click.core import ParameterSource
 
 from sleepbounds.analysis import OPTION_NAMES, Basis, Options, parse_options
-from sleepbounds.ingest.file_sets import parse_pattern
+from sleepbounds.errors import InputError
+from sleepbounds.ingest.file_sets import files_under, parse_pattern, sets_among
+from sleepbounds.ingest.reading import read_hypnodensity, sources_in
 from sleepbounds.labfiles import DateOrder, Details, StampedAt
 from sleepbounds.labfiles.details import parse_pap_start, parse_start, parse_zone
 from sleepbounds.rules import Policy
@@ -113,6 +116,7 @@ details_options = stacked(
         help="Of a split night: seconds, or a clock time.",
     ),
     reading_options,
+    option("--hypnodensity", type=FILE, help="Stage probabilities by epoch: YASA's CSV, or JSON."),
 )
 pool_option = option("--pool", is_flag=True, help="Take the files as the nights of one study.")
 
@@ -136,4 +140,15 @@ def details_from(given: dict[str, Any]) -> Details:
     values |= {name: kind(values[name]) for name, kind in enums.items() if name in values}
     values["conditions"] = frozenset(map(Condition, values.get("conditions", ())))
     values["scored"] = frozenset(map(EventKind, values.get("scored", ())))
+    if path := given.get("hypnodensity"):
+        _check_one_study(click.get_current_context().params.get("files", ()))
+        values["hypnodensity"] = read_hypnodensity(path)
     return Details(**values)
+
+
+def _check_one_study(files: Sequence[Path]) -> None:
+    """One night's hypnodensity would give every other night the wrong stages."""
+    sets = sets_among(each for path in files for each in (files_under(path) if path.is_dir() else [path]))
+    studies = (source for each in sets for name in each.to_open for source in sources_in(each.folder / name))
+    if list(islice(studies, 1, 2)):
+        raise InputError("it belongs to one night, and the files hold several", "--hypnodensity")

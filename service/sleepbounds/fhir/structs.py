@@ -78,13 +78,14 @@ class Valued(Element, kw_only=True):
     value_boolean: bool | None = None
     value_string: str | None = None
     value_date_time: str | None = None
+    value_sampled_data: Raw = ABSENT
     data_absent_reason: Concept | None = None
     modifier_extension: Raw = ABSENT
 
 
 # Every other element of an R4 Observation is named, so that a misspelt one is refused and not lost.
 _UNREAD = """meta implicitRules language text contained extension partOf category focus effectiveTiming
-    valueRange valueRatio valueSampledData valueTime valuePeriod interpretation note bodySite method specimen
+    valueRange valueRatio valueTime valuePeriod interpretation note bodySite method specimen
     referenceRange hasMember derivedFrom _id _implicitRules _language _status _effectiveDateTime
     _effectiveInstant _issued _valueString _valueBoolean _valueInteger _valueTime _valueDateTime"""
 

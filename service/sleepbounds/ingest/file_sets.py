@@ -12,6 +12,7 @@ from sleepbounds.errors import InputError, MalformedError
 from sleepbounds.labfiles import Folder, folder_on_disk
 from sleepbounds.labfiles.formats import UCD_SUBJECTS, files_of_each_study, shared_files, stem_of
 from sleepbounds.labfiles.readers.details_file import described_by
+from sleepbounds.labfiles.readers.hypnodensity import belongs_to
 
 DONE, REJECTED = "done", "rejected"
 
@@ -37,6 +38,10 @@ class FileSet(NamedTuple):
     @property
     def details_files(self) -> list[str]:
         return [name for name in self.names if described_by(name)]
+
+    @property
+    def hypnodensities(self) -> list[str]:
+        return [name for name in self.names if belongs_to(name)]
 
 
 def parse_pattern(text: str) -> re.Pattern[str]:
@@ -99,7 +104,7 @@ def _sets_in(
     details: dict[str, list[str]] = defaultdict(list)
     by_patient: dict[str | None, dict[str, None]] = defaultdict(dict)
     for name in names:
-        if described := described_by(name):
+        if described := described_by(name) or belongs_to(name):
             details[described.casefold()].append(name)
         elif name != UCD_SUBJECTS:
             # Two beds may start in the same minute, so files that name different patients are never paired.
@@ -116,7 +121,7 @@ def _sets_in(
             for other in {described_sets[name] for name in beside if name in described_sets}:
                 sets.remove(other)
                 new = _joined(other, new)
-            described_sets |= dict.fromkeys(new.details_files, new)
+            described_sets |= dict.fromkeys((*new.details_files, *new.hypnodensities), new)
             sets.append(new)
     yield from sets
     yield from (

@@ -15,6 +15,7 @@ from sleepbounds.ingest.payload import Payload, submission_of
 from sleepbounds.ingest.reading import Source, media_type_of, naming, read_source, sources_in
 from sleepbounds.labfiles import Details, Folder, folder_on_disk
 from sleepbounds.labfiles.readers.details_file import read_details
+from sleepbounds.labfiles.readers.hypnodensity import parse_hypnodensity
 from sleepbounds.study import Identifier, Patient, Study
 from sleepbounds.study.patient_key import patient_named, patient_numbered
 
@@ -102,6 +103,13 @@ def filings_in(files: FileSet, details: Details, *, patient_overrides: bool = Fa
     if (own.study_id, own.start) != (details.study_id, details.start) and list(islice(sources(), 1, 2)):
         cause = "study-id and start belong to one study, and it describes several"
         raise UnsoundError(cause, str(files.folder / files.details_files[0]))
+    for name in files.hypnodensities:
+        with naming(place := str(files.folder / name)):
+            if len(files.hypnodensities) > 1 or list(islice(sources(), 1, 2)):
+                raise UnsoundError("one hypnodensity goes with one night, and here are several of either")
+            own = replace(
+                own, hypnodensity=own.hypnodensity or parse_hypnodensity(folder.read(name) or b"", place)
+            )
     for source in sources():
         yield Filing(source, replace(own, patient=override), folder, claims)
 

@@ -26,8 +26,10 @@ from sleepbounds.fhir.submission.parameters import unwrap
 from sleepbounds.fhir.submission.read import draft_patient
 from sleepbounds.ingest.basis import code_map, hl7_site, labels, load_basis
 from sleepbounds.labfiles import Details, Folder, apply_details, draft_lab_file, folder_on_disk, nights_in
+from sleepbounds.labfiles.readers.hypnodensity import parse_hypnodensity
 from sleepbounds.labfiles.readers.night import draft_night
 from sleepbounds.study import Draft, Identifier, Link, RecordingDraft, ScoreWindow, Study, assemble
+from sleepbounds.study.assembly.draft import HypnodensityDraft
 from sleepbounds.study.expansion import check_json, check_json_strings
 from sleepbounds.study.limits import MAX_BLANK_LINES, MAX_BYTES
 from sleepbounds.tabular.text import BEFORE_TEXT
@@ -108,6 +110,18 @@ def read_file(
     """The studies in a file of any format: one, or one for each HL7 message or line of a `.jsonl`."""
     basis = basis or load_basis()
     return [read_source(source, details, basis) for source in sources_in(Path(path))]
+
+
+def read_hypnodensity(path: str | PathLike[str]) -> HypnodensityDraft:
+    """A CSV as YASA writes it, or JSON, for `Details(hypnodensity=...)`."""
+    with naming(str(path)):
+        try:
+            with Path(path).open("rb") as file:
+                data = file.read(MAX_BYTES + 1)
+        except OSError as error:
+            raise MalformedError(f"cannot be read: {error.strerror}") from None
+        check_size(len(data))
+        return parse_hypnodensity(data, str(path))
 
 
 def sources_in(path: Path) -> Iterator[Source]:
@@ -209,7 +223,7 @@ def _draft(source: Source, details: Details, basis: Basis, folder: Folder) -> Dr
         # A Bundle has its own times.
         details = replace(details, start=None, time_zone=None, recording_hours=None)
     else:
-        draft = draft_night(text)
+        draft = draft_night(text, has_hypnodensity=bool(details.hypnodensity))
         draft.identifier = draft.identifier or Identifier("", source.name)
     apply_details(draft, details)
     return draft

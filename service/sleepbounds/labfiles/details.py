@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sleepbounds.errors import InputError, UnsoundError, quoted
+from sleepbounds.labfiles.readers.hypnodensity import add_hypnodensity
 from sleepbounds.study import (
     Condition,
     DateRange,
@@ -21,11 +22,11 @@ from sleepbounds.study import (
     Score,
     StudyType,
 )
-from sleepbounds.study.limits import MAX_RECORDING_HOURS
+from sleepbounds.study.assembly.draft import HypnodensityDraft
+from sleepbounds.study.limits import LONGEST_EPOCH_S, MAX_RECORDING_HOURS
 from sleepbounds.study.patient_key import identifier_named, patient_named
 from sleepbounds.tabular.spelling import DateOrder, parse_moment
 
-LONGEST_EPOCH_S = 300
 _DAY_S = 24 * 3600
 
 
@@ -59,6 +60,8 @@ class Details(Struct, frozen=True, kw_only=True):
     """The length of the recording, which a home test needs."""
     pap_start: float | time | datetime | None = None
     """For a split night: seconds since the recording began, or a time on the recording's own clock."""
+    hypnodensity: HypnodensityDraft | None = None
+    """From `read_hypnodensity`."""
 
     # How to read a file that could be read in two ways.
     time_zone: tzinfo | None = None
@@ -105,6 +108,8 @@ def apply_details(draft: Draft, details: Details) -> None:
         draft.problem_list_complete = details.problem_list_complete
     for recording in draft.recordings:
         _describe(recording, details)
+    if details.hypnodensity:
+        add_hypnodensity(draft, details.hypnodensity, details.epoch_s)
 
 
 def _describe(recording: RecordingDraft, details: Details) -> None:

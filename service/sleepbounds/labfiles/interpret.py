@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sleepbounds.errors import UnsoundError, quoted
+from sleepbounds.errors import IncompleteError, UnsoundError, quoted
 from sleepbounds.indices.linking import LATEST_MS, LEAST_DESATURATION
 from sleepbounds.labfiles.clock import HOUR_S, Timed, on_one_axis
 from sleepbounds.labfiles.details import Details, StampedAt, apply_details
@@ -30,6 +30,7 @@ from sleepbounds.study import (
     Stage,
     StudyType,
 )
+from sleepbounds.study.limits import MAX_RECORDING_HOURS
 from sleepbounds.study.terms import Term
 from sleepbounds.study.vocabulary import HYPOPNEAS
 from sleepbounds.tabular.text import fold
@@ -56,7 +57,9 @@ def interpret(export: Export, details: Details, labels: Labels) -> Draft:
     spans, start = on_one_axis(export, details)
     started = start if isinstance(start, datetime) else None
     recording = RecordingDraft(place=-1, start_s=0, started=started, scored=set(export.scored))
-    draft = Draft(export.locate, [recording], patient=export.patient, skipped=export.skipped)
+    draft = Draft(
+        export.locate, [recording], patient=export.patient, skipped=export.skipped, epoch_s=export.epoch_s
+    )
     # It may be a file's name, which need not be UTF-8.
     draft.identifier = (
         Identifier("", export.study_id.encode(errors="replace").decode()) if export.study_id else None
@@ -69,9 +72,14 @@ def interpret(export: Export, details: Details, labels: Labels) -> Draft:
         doubt_therapy(unknown, draft)
     if export.used_by_nsrr and not details.hypopnea_rule:
         _doubt_hypopneas(events, draft)
-    recording.end_s = _stated_end_s(export, details, staged=bool(stages))
-    _require_time(recording, details, staged=bool(stages))
-    if details.study_type is StudyType.ON_THERAPY and recording.end_s and not stages:
+    staged = bool(stages or details.hypnodensity)
+    if details.hypnodensity and not stages and start and not (details.start or export.started):
+        raise UnsoundError(
+            "the events have clock times, so give --start to line the hypnodensity up with them"
+        )
+    recording.end_s = _stated_end_s(export, details, staged=staged)
+    _require_time(recording, details, staged=staged)
+    if details.study_type is StudyType.ON_THERAPY and recording.end_s and not staged:
         draft.summaries.append(ReportedFigure(Term.TOTAL_SLEEP_TIME, recording.end_s, -1))
         draft.notes.add("With no sleep stages, the hours of use stand for the hours of sleep.")
     add_stages(stages, details.epoch_s or export.epoch_s, recording.end_s, draft)
@@ -81,7 +89,9 @@ def interpret(export: Export, details: Details, labels: Labels) -> Draft:
         # A RERA is by definition no apnea or hypopnea, so whoever scored one was looking for those.
         recording.scored.add(EventKind.APNEA)
     _add_events(events, details.stamped_at, draft)
-    add_runs(positions, recording.end_s or max(draft.marks.end_s, default=0), draft)
+    # Positions are cut to the recording later.
+    last_s = MAX_RECORDING_HOURS * HOUR_S if details.hypnodensity else max(draft.marks.end_s, default=0)
+    add_runs(positions, recording.end_s or last_s, draft)
     apply_details(draft, replace(details, start=None if started else start))
     return draft
 
@@ -141,9 +151,9 @@ def _require_time(recording: RecordingDraft, details: Details, staged: bool) -> 
         if recording.end_s is None:
             raise UnsoundError("the file does not say how long the machine was used; give --recording-hours")
     elif not staged:
-        raise UnsoundError(
+        raise IncompleteError(
             "the file has no sleep stages by a scorer, so there is no sleep time to divide by. Export them "
-            "with the events, or for a home test give --study-type home-test"
+            "with the events, give a hypnodensity, or for a home test give --study-type home-test"
         )
 
 

@@ -10,6 +10,7 @@ from sleepbounds.analysis.panel import consensus_parts
 from sleepbounds.indices import Part, count, pool
 from sleepbounds.report.bars import Bar, bars_figure
 from sleepbounds.report.distribution import distribution_figure, nearest_threshold
+from sleepbounds.report.hypnodensity import hypnodensity_svg
 from sleepbounds.report.hypnogram import hypnogram_figure
 from sleepbounds.result import Portion, Rate, Result, wording
 from sleepbounds.result.rates import Lead, RateRange
@@ -41,6 +42,7 @@ class Pictures(NamedTuple):
     nights: int
     unlike_study: bool
     """The study cannot be read, or no longer counts up to the result, so nothing is drawn from it."""
+    hypnodensity: Markup | None = None
 
 
 def pictures_of(result: Result, study: Study | None) -> Pictures:
@@ -55,7 +57,19 @@ def pictures_of(result: Result, study: Study | None) -> Pictures:
     drawn = (
         hypnogram_figure(part.recording, part.scoring) for part in list(nights.values())[:MOST_HYPNOGRAMS]
     )
-    return Pictures(bars, distribution, list(filter(None, drawn)), len(study.recordings), False)
+    return Pictures(
+        bars, distribution, list(filter(None, drawn)), len(study.recordings), False, _hypnodensity(study)
+    )
+
+
+def _hypnodensity(study: Study) -> Markup | None:
+    """Of the first night that has one."""
+    for number, recording in enumerate(study.recordings, 1):
+        if density := recording.hypnodensity:
+            night = f"night {number}" if len(study.recordings) > 1 else "the night"
+            title = night + ", whose most likely stages were counted" * density.stands_in
+            return hypnodensity_svg(density.normalised, title, {}, density.epoch_ms, of="Probability")
+    return None
 
 
 def is_graded(result: Result) -> bool:

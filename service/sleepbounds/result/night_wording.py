@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
 from sleepbounds.result.night import FACTOR, SIDES, Dependence, Outcome, Pattern, Sleep
-from sleepbounds.result.values import Result
+from sleepbounds.result.values import Result, Staging, StagingSource
 from sleepbounds.result.wording import CLOCKS, bounds
 from sleepbounds.rules.figures import show_number, show_value
 from sleepbounds.stats import Interval
-from sleepbounds.study import MEASURES, LabFigure, SleepFigure
+from sleepbounds.study import MEASURES, Index, LabFigure, SleepFigure
 
 _Figure = TypeVar("_Figure", SleepFigure, LabFigure)
 # Where the other side has hardly any events, the upper bound runs to thousands and says nothing.
@@ -63,6 +63,17 @@ def pattern_sentence(pattern: Pattern, found: Dependence, result: Result) -> str
     return f"The apnea is {'not ' * (found.outcome is Outcome.ABSENT)}{adjective}: {evidence}."
 
 
+def staging_sentence(staging: Staging, result: Result) -> str:
+    opening = (
+        "By the hypnodensity" if staging.source is StagingSource.HYPNODENSITY else "With the same events"
+    )
+    return (
+        f"{opening}, another scorer's staging could give {bounds(staging.sleep_hours)} h of sleep, "
+        f"{bounds(staging.rem_hours)} h of REM and an AHI of "
+        f"{bounds(staging.ahi, result.thresholds_of(Index.AHI))}."
+    )
+
+
 def night_sentences(result: Result) -> Iterator[str]:
     """All that the conclusion does not say."""
     for pattern, found in result.patterns.items():
@@ -70,5 +81,7 @@ def night_sentences(result: Result) -> Iterator[str]:
             yield pattern_sentence(pattern, found, result)
     if result.sleep:
         yield sleep_sentence(result.sleep, result)
+    if result.staging and result.staging.source is StagingSource.HYPNODENSITY:
+        yield staging_sentence(result.staging, result)
     if result.reported:
         yield reported_sentence(result)

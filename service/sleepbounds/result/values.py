@@ -7,6 +7,7 @@ and a new one needs a default.
 from collections import Counter
 from collections.abc import Collection
 from datetime import date, datetime
+from enum import StrEnum
 from functools import cached_property
 from string import ascii_uppercase
 from typing import Any, Self
@@ -83,14 +84,22 @@ class CentralShare(Struct, frozen=True):
     """That a retest has both a CAHI of 5 or more and a share over one half."""
 
 
-class Staging(Struct, frozen=True):
-    """What another scorer's hypnogram could give, with the same events."""
+class StagingSource(StrEnum):
+    HYPNOGRAM = "hypnogram"
+    HYPNODENSITY = "hypnodensity"
+
+
+class Staging(Struct, frozen=True, omit_defaults=True):
+    """What another scorer's hypnogram could give, with the same scored events."""
 
     model_version: str
     sleep_hours: Interval
     rem_hours: Interval
     ahi: Interval
     could_change_verdict: bool
+    source: StagingSource = StagingSource.HYPNOGRAM
+    stages_stand_in: bool = False
+    """Nobody scored stages, so the hypnodensity's most likely ones were counted."""
 
 
 class Versions(Struct, frozen=True):

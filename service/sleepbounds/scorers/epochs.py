@@ -6,13 +6,12 @@ from numpy.typing import NDArray
 from sleepbounds.stats import Floats
 from sleepbounds.study import Stage, Timeline
 from sleepbounds.study.values import Mask
-from sleepbounds.study.vocabulary import MARKS, NUMBER_OF
+from sleepbounds.study.vocabulary import FIVE_STAGES, MARKS, NUMBER_OF
 
 Codes = NDArray[np.intp]
 """Each is a position in `STAGES`, or `NO_VOTE`, or one of the vague codes `SOME_NREM` and `SOME_SLEEP`."""
 
-STAGES = (Stage.WAKE, Stage.N1, Stage.N2, Stage.N3, Stage.REM)
-"""The order of the columns of every hypnodensity."""
+STAGES = FIVE_STAGES
 STAGE_NAMES = ("W", "N1", "N2", "N3", "R")
 WAKE, N1, N2, N3, REM, NO_VOTE, SOME_NREM, SOME_SLEEP = range(8)
 EPOCH_MS = 30_000

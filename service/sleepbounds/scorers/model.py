@@ -52,11 +52,13 @@ class Margin(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     wake: Factor = 0.0
 
 
-class Margins(Struct, frozen=True, forbid_unknown_fields=True):
+class Margins(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     less_sleep: Margin
     more_sleep: Margin
     less_rem: Margin
     more_rem: Margin
+    kept_with_hypnodensity: Annotated[float, Meta(ge=0, le=1)] = 0.6
+    """The part of each margin that stays beside a hypnodensity's doubt. The default is the shipped fit."""
 
 
 class Unit(Struct, frozen=True, forbid_unknown_fields=True):

@@ -76,14 +76,21 @@ def totals_of(stages: Timeline) -> Totals:
 
 
 def spread_of(margins: Margins, totals: Totals) -> StagingSpread:
-    sleep = _around(totals.sleep, margins.less_sleep, margins.more_sleep, totals)
-    rem = _around(totals.rem, margins.less_rem, margins.more_rem, totals)
-    most_rem = min(rem.upper + totals.maybe_rem, sleep.upper)
-    return StagingSpread(sleep, Interval(min(rem.lower, sleep.lower), most_rem))
+    return spread_within(totals, *margin_hours(margins, totals))
 
 
-def _around(own: float, less: Margin, more: Margin, totals: Totals) -> Interval:
-    return Interval(max(own - _hours(less, totals), 0.0), min(own + _hours(more, totals), totals.staged))
+def margin_hours(margins: Margins, totals: Totals) -> list[float]:
+    """In the order that `spread_within` takes."""
+    four = (margins.less_sleep, margins.more_sleep, margins.less_rem, margins.more_rem)
+    return [_hours(margin, totals) for margin in four]
+
+
+def spread_within(
+    totals: Totals, less_sleep: float, more_sleep: float, less_rem: float, more_rem: float
+) -> StagingSpread:
+    sleep = Interval(max(totals.sleep - less_sleep, 0.0), min(totals.sleep + more_sleep, totals.staged))
+    most_rem = min(totals.rem + more_rem + totals.maybe_rem, sleep.upper)
+    return StagingSpread(sleep, Interval(min(max(totals.rem - less_rem, 0.0), sleep.lower), most_rem))
 
 
 def _hours(margin: Margin, totals: Totals) -> float:

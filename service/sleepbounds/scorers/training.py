@@ -6,7 +6,7 @@ Fiorillo et al. 2023 (doi:10.1093/sleep/zsad028). Only the networks need scikit-
 
 import hashlib
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import StrEnum
 from functools import partial
 from itertools import permutations
@@ -19,7 +19,8 @@ from scipy.optimize import linprog
 
 from sleepbounds.errors import UnsoundError
 from sleepbounds.scorers.consensus import count_votes, majority_vote, soft_consensus
-from sleepbounds.scorers.epochs import NO_VOTE, STAGES, Codes, as_timeline, one_hot
+from sleepbounds.scorers.doubt import doubt_of
+from sleepbounds.scorers.epochs import EPOCH_MS, NO_VOTE, STAGES, Codes, as_timeline, one_hot
 from sleepbounds.scorers.model import (
     Margin,
     Margins,
@@ -31,8 +32,9 @@ from sleepbounds.scorers.model import (
     predict,
 )
 from sleepbounds.scorers.panel import Panel, leave_one_out
-from sleepbounds.scorers.spread import Totals, totals_of
+from sleepbounds.scorers.spread import Totals, margin_hours, totals_of
 from sleepbounds.stats import Floats
+from sleepbounds.study.values import Hypnodensity
 
 Predictor = Callable[[Codes], Floats]
 """From a hypnogram to a hypnodensity."""
@@ -170,17 +172,41 @@ def pairs_of(panels: Iterable[Panel]) -> list[Pair]:
     return pairs
 
 
-def fit_margins(panels: Iterable[Panel]) -> Margins:
+def fit_margins(panels: Sequence[Panel]) -> Margins:
     pairs = pairs_of(panels)
     nights = [pair.own for pair in pairs]
     more_sleep = np.array([other.sleep - own.sleep for own, other in pairs])
     more_rem = np.array([other.rem - own.rem for own, other in pairs])
-    return Margins(
+    margins = Margins(
         less_sleep=_fit_margin(nights, ("sleep", "n1"), -more_sleep),
         more_sleep=_fit_margin(nights, ("wake",), more_sleep),
         less_rem=_fit_margin(nights, ("sleep", "rem"), -more_rem),
         more_rem=_fit_margin(nights, ("sleep", "n1", "wake"), more_rem),
     )
+    return _with_kept_part(margins, panels)
+
+
+def hypnodensity_cases(panel: Panel) -> Iterator[tuple[Codes, Floats, Codes]]:
+    """For each scorer: the likeliest stages and the soft consensus of the others, and the scorer's own."""
+    for own, others in leave_one_out(panel):
+        both = (own != NO_VOTE) & (others != NO_VOTE).any(axis=0)
+        shares = soft_consensus(others[:, both])
+        yield shares.argmax(axis=1), shares, own[both]
+
+
+def _with_kept_part(margins: Margins, panels: Sequence[Panel]) -> Margins:
+    """How much of the margins on sleep is still needed once a hypnodensity's doubt is added to them."""
+    offered, needed = [], []
+    for stages, shares, other in (case for panel in panels for case in hypnodensity_cases(panel)):
+        doubt = doubt_of(as_timeline(stages), Hypnodensity(0, EPOCH_MS, shares))
+        more = totals_of(as_timeline(other)).sleep - doubt.totals.sleep
+        whole = np.array(margin_hours(margins, doubt.totals)[:2])
+        offered += [*doubt.candour * whole]
+        needed += [*(-more, more) - doubt.hours[:2] - (1 - doubt.candour) * whole]
+    if not any(offered):  # two scorers make no hypnodensity for a third
+        return margins
+    [kept] = _quantile_regression(np.array(offered)[:, None], np.array(needed), BOUND_QUANTILE)
+    return replace(margins, kept_with_hypnodensity=round(min(float(kept), 1.0), 2))
 
 
 def _fit_margin(nights: Sequence[Totals], parts: tuple[str, ...], differences: Floats) -> Margin:

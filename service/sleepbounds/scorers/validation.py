@@ -116,11 +116,11 @@ def validate_spread(folds: Sequence[Fold]) -> dict[str, SpreadScore]:
                 rows.setdefault(panel.source, []).append((*sleep, other.sleep, *rem, other.rem))
     minutes = {source: 60 * np.array(hours).T for source, hours in rows.items()}
     return {
-        source: SpreadScore(_score_interval(*m[:3]), _score_interval(*m[3:])) for source, m in minutes.items()
+        source: SpreadScore(score_interval(*m[:3]), score_interval(*m[3:])) for source, m in minutes.items()
     }
 
 
-def _score_interval(lower: Floats, upper: Floats, found: Floats) -> IntervalScore:
+def score_interval(lower: Floats, upper: Floats, found: Floats) -> IntervalScore:
     return IntervalScore(
         coverage=float(((lower <= found) & (found <= upper)).mean()),
         median_width_min=float(np.median(upper - lower)),

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from sleepbounds.study.values import (
     Events,
     Facts,
+    Hypnodensity,
     Identifier,
     Link,
     Patient,
@@ -57,8 +58,18 @@ def _night(recording: Recording) -> _Fields:
         "lights_on_ms": recording.lights_on_ms,
         "lab_figures": sorted(recording.lab_figures.items()) or None,
         "nadirs": sorted(recording.nadirs.items()) or None,
+        "hypnodensity": recording.hypnodensity and _hypnodensity(recording.hypnodensity),
     }
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def _hypnodensity(density: Hypnodensity) -> _Fields:
+    return {
+        "start_ms": density.start_ms,
+        "epoch_ms": density.epoch_ms,
+        "millionths": _integers(np.rint(density.shares * 1e6).astype(np.int64)),
+        "stands_in": density.stands_in,
+    }
 
 
 def _first_fields(study: Study) -> _Fields:

@@ -20,6 +20,7 @@ class Term(StrEnum):
 
     STUDY = "study"
     SLEEP_STAGE = "sleep-stage"
+    HYPNODENSITY = "hypnodensity"
     BODY_POSITION = "body-position"
     TOTAL_SLEEP_TIME = "total-sleep-time"
     EPWORTH_SCORE = "epworth-score"

@@ -106,6 +106,31 @@ class Scoring(Struct, frozen=True, eq=False):
         return {kind: n for kind, n in self.counts.items() if not self.events.among(same_events(kind)).any()}
 
 
+class Hypnodensity(Struct, frozen=True, eq=False):
+    """A stager's or a panel's probabilities for each epoch."""
+
+    start_ms: int
+    epoch_ms: int
+    shares: NDArray[np.float64]
+    """A row for each epoch and a column for each of `FIVE_STAGES`. All zeros where there is no stage."""
+    stands_in: bool = False
+    """Nobody scored stages, so those of the recording's scorings are its most likely ones."""
+
+    @property
+    def normalised(self) -> NDArray[np.float64]:
+        """`shares` are as sent, so a row may miss 1 by its rounding."""
+        sums = self.shares.sum(axis=1, keepdims=True)
+        return self.shares / np.where(sums > 0, sums, 1)
+
+    @property
+    def end_ms(self) -> int:
+        return self.start_ms + len(self.shares) * self.epoch_ms
+
+    @property
+    def edges_ms(self) -> Milliseconds:
+        return np.arange(self.start_ms, self.end_ms + 1, self.epoch_ms)
+
+
 class Recording(Struct, frozen=True, eq=False):
     start: datetime | None
     """In the lab's zone; naive where a lab's file gives local time and no zone."""
@@ -122,6 +147,7 @@ class Recording(Struct, frozen=True, eq=False):
     lab_figures: dict[LabFigure, float] = {}
     nadirs: dict[int, float] = {}
     """The lowest SpO2 of each event that states one, by the event's onset."""
+    hypnodensity: Hypnodensity | None = None
 
     @property
     def clinical_rule(self) -> HypopneaRule | None:

@@ -147,6 +147,8 @@ BREATHING_RATES: tuple[Rate, ...] = (*BREATHING_INDICES, *RuleRate)
 TOTAL_INDICES = (Index.REI, Index.AHI, Index.AHI_3A, Index.AHI_4)  # those of all apneas and hypopneas
 
 NREM = (Stage.N1, Stage.N2, Stage.N3, Stage.NREM)
+FIVE_STAGES = (Stage.WAKE, Stage.N1, Stage.N2, Stage.N3, Stage.REM)
+"""The order of the columns of every hypnodensity."""
 SLEEP = (*NREM, Stage.REM, Stage.ASLEEP)
 NON_SUPINE = tuple(position for position in Position if position is not Position.SUPINE)
 APNEAS = (EventKind.OBSTRUCTIVE_APNEA, EventKind.CENTRAL_APNEA, EventKind.MIXED_APNEA, EventKind.APNEA)

@@ -8,7 +8,14 @@ from msgspec.structs import replace
 
 from sleepbounds import api
 from sleepbounds.cli.inputs import Inputs
-from sleepbounds.cli.options import choice, confidence_option, details_from, details_options, format_option
+from sleepbounds.cli.options import (
+    FILE,
+    choice,
+    confidence_option,
+    details_from,
+    details_options,
+    format_option,
+)
 from sleepbounds.cli.render.output import paragraph, print_json
 from sleepbounds.labfiles import Details
 from sleepbounds.result import wording
@@ -22,6 +29,8 @@ from sleepbounds.study import MEASURE_NAMES, StudyType
 @format_option("table", "json")
 @click.option("--before-type", type=choice(StudyType), help="In place of --study-type, for BEFORE alone.")
 @click.option("--after-type", type=choice(StudyType), help="The same for AFTER.")
+@click.option("--before-hypnodensity", type=FILE, help="In place of --hypnodensity, for BEFORE alone.")
+@click.option("--after-hypnodensity", type=FILE, help="The same for AFTER.")
 @details_options
 def compare(before: Path, after: Path, confidence: float, output_format: str, **given: Any) -> None:
     """The response to treatment from the study in BEFORE to the one in AFTER.
@@ -44,10 +53,16 @@ def compare(before: Path, after: Path, confidence: float, output_format: str, **
 
 
 def _details(given: dict[str, Any]) -> tuple[Details, Details]:
-    before, after = (
-        details_from(given | {"study_type": given[side] or given["study_type"]})
-        for side in ("before_type", "after_type")
-    )
+    if given["hypnodensity"]:
+        raise click.UsageError(
+            "a hypnodensity is of one night: give --before-hypnodensity or --after-hypnodensity"
+        )
+
+    def own(side: str) -> dict[str, Any]:
+        study_type = given[f"{side}_type"] or given["study_type"]
+        return {"study_type": study_type, "hypnodensity": given[f"{side}_hypnodensity"]}
+
+    before, after = (details_from(given | own(side)) for side in ("before", "after"))
     is_psg = [each.study_type in (None, StudyType.PSG) for each in (before, after)]
     if is_psg == [True, False]:
         return replace(before, recording_hours=None), replace(after, pap_start=None)

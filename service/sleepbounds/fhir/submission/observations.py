@@ -13,6 +13,7 @@ from sleepbounds.fhir.structs import ABSENT, Concept, Observation, Reference
 from sleepbounds.fhir.submission import values
 from sleepbounds.fhir.submission.code_map import CodeMap, describe
 from sleepbounds.fhir.submission.figures import FigureReader
+from sleepbounds.fhir.submission.hypnodensity import read_hypnodensity
 from sleepbounds.fhir.submission.lab_figures import LAB_TERMS, read_lab_term
 from sleepbounds.fhir.submission.marks import Entries, MarkReader, first_of, is_duration, is_percentage
 from sleepbounds.fhir.submission.references import Resolver
@@ -49,6 +50,7 @@ _READ = {
     Term.STUDY,
     Term.RESIDUAL_AHI,
     Term.SLEEP_STAGE,
+    Term.HYPNODENSITY,
     Term.BODY_POSITION,
     Term.TOTAL_SLEEP_TIME,
     Term.EPWORTH_SCORE,
@@ -203,6 +205,12 @@ class ObservationReader:
             self._figures.add(Index.AHI, Dimension.RATE, entries, scorer, on_therapy=True)
         elif meaning is Term.TOTAL_SLEEP_TIME:
             self._figures.add(Term.TOTAL_SLEEP_TIME, Dimension.TIME, entries, scorer)
+        elif meaning is Term.HYPNODENSITY:
+            # As with any other entry, one that is sent twice counts once.
+            distinct = {(bytes(o.component), times.span(o, entry_path(at))): at for at, o in entries.items()}
+            draft.hypnodensities += [
+                read_hypnodensity(entries[at], at, self._codes) for at in distinct.values()
+            ]
         elif meaning is Term.STUDY:
             self._studies += [(one, at, scorer) for at, one in entries.items()]
         else:

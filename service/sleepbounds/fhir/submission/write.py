@@ -10,6 +10,7 @@ from msgspec.structs import astuple
 from sleepbounds.fhir import elements
 from sleepbounds.fhir.elements import Json, concept, quantity, valued
 from sleepbounds.fhir.submission.conditions import CLINICAL_STATUS, VERIFICATION_STATUS
+from sleepbounds.fhir.submission.hypnodensity import hypnodensity_observation
 from sleepbounds.study import Facts, LabFigure, Link, Recording, Scoring, Study, study_digest
 from sleepbounds.study.terms import HYPOPNEA_TOTAL, Term
 from sleepbounds.study.values import AROUSAL_NOT_STATED
@@ -84,8 +85,10 @@ def _recording(recording: Recording, night: int, study: Study) -> Iterator[Json]
         performer = {"performer": [{"display": scoring.scorer}]} if scoring.scorer else {}
         moment = {"effectiveDateTime": axis.at(0)} if recording.start or len(study.recordings) > 1 else {}
         yield _header(recording, scoring, study, axis) | performer
-        yield from (mark | performer for mark in _marks(scoring, recording.nadirs, axis))
+        yield from (mark | performer for mark in _marks(scoring, recording, axis))
         yield from (figure | moment | performer for figure in _figures(scoring))
+    if density := recording.hypnodensity:
+        yield hypnodensity_observation(density) | axis.period(density.start_ms, density.end_ms)
     yield from (
         {"code": concept(NeverCounted.ARTIFACT), **axis.period(*span)} for span in recording.artifacts
     )
@@ -129,8 +132,11 @@ def _header(recording: Recording, scoring: Scoring, study: Study, axis: _Axis) -
     )
 
 
-def _marks(scoring: Scoring, nadirs: dict[int, float], axis: _Axis) -> Iterator[Json]:
-    for code, timeline in ((Term.SLEEP_STAGE, scoring.stages), (Term.BODY_POSITION, scoring.positions)):
+def _marks(scoring: Scoring, recording: Recording, axis: _Axis) -> Iterator[Json]:
+    nadirs, density = recording.nadirs, recording.hypnodensity
+    # Stages that only stand in must not read back as scored ones.
+    stages = [] if density and density.stands_in else [(Term.SLEEP_STAGE, scoring.stages)]
+    for code, timeline in (*stages, (Term.BODY_POSITION, scoring.positions)):
         for mark, start_ms, end_ms in zip(*(column.tolist() for column in astuple(timeline)), strict=True):
             yield valued(code, "valueCodeableConcept", concept(MARKS[mark])) | axis.period(start_ms, end_ms)
     rows = zip(*(column.tolist() for column in astuple(scoring.events)), strict=True)

@@ -7,7 +7,8 @@ from typing import Annotated, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from sleepbounds.errors import MalformedError, cause_and_path, quoted
+from sleepbounds.errors import IncompleteError, MalformedError, cause_and_path, quoted
+from sleepbounds.labfiles.readers.hypnodensity import Rows, of_rows
 from sleepbounds.study import (
     Draft,
     EventKind,
@@ -46,7 +47,8 @@ class _PositionChange(Struct, gc=False):
 
 
 class _NightFile(Struct):
-    stages: list[str]
+    stages: list[str] | None = None
+    hypnodensity: Rows | None = None
     events: list[_Event] | None = None
     id: str | int | None = None
     epoch_s: Annotated[float, Meta(gt=0, le=MAX_RECORDING_HOURS * 3600)] = 30
@@ -59,27 +61,33 @@ class _NightFile(Struct):
 _DECODER = msgspec.json.Decoder(_NightFile, strict=False)
 
 
-def draft_night(text: bytes | str) -> Draft:
+def draft_night(text: bytes | str, has_hypnodensity: bool = False) -> Draft:
     """A night with a list of events, even an empty one, had its apneas and hypopneas scored."""
     night = _decode(text)
-    events = night.events or []
+    events, has_hypnodensity = night.events or [], has_hypnodensity or night.hypnodensity is not None
+    if night.stages is None and not has_hypnodensity:
+        raise IncompleteError("not a night: it needs the field `stages`, or a hypnodensity")
 
     def locate(place: int) -> str:
         return f"events[{place}]" if 0 <= place < len(events) else "stages"
 
     scored = set() if night.events is None else {EventKind.APNEA, EventKind.HYPOPNEA}
-    draft = Draft(locate, [RecordingDraft(place=-1, start_s=0, scored=scored)])
+    draft = Draft(locate, [RecordingDraft(place=-1, start_s=0, scored=scored)], epoch_s=night.epoch_s)
+    if night.hypnodensity is not None:
+        draft.hypnodensities = [of_rows(night.hypnodensity, "hypnodensity", 0, night.epoch_s)]
     draft.identifier = None if night.id is None else Identifier("", str(night.id))
     lights = zip(LIGHTS, (night.lights_off_s, night.lights_on_s), strict=True)
     draft.lights = [(term, at_s) for term, at_s in lights if at_s is not None]
     draft.lab_values = [LabValue(of, value) for of, value in night.reported.items() if value is not None]
     epochs = 0
-    for epoch, run in groupby(night.stages):
+    for epoch, run in groupby(night.stages or ()):
         first, epochs = epochs, epochs + len(list(run))
         stage = _look_up(epoch, _STAGES, f"stages[{first}]")
         draft.mark(stage, first * night.epoch_s, epochs * night.epoch_s, -1)
     changes = sorted(night.positions, key=lambda change: change.onset_s)
-    ends_s = [*(change.onset_s for change in changes[1:]), epochs * night.epoch_s]
+    # Positions are cut to the recording later.
+    last_s = MAX_RECORDING_HOURS * 3600 if has_hypnodensity else epochs * night.epoch_s
+    ends_s = [*(change.onset_s for change in changes[1:]), last_s]
     for change, end_s in zip(changes, ends_s, strict=False):
         position = _look_up(change.position, _POSITIONS, "positions")
         draft.mark(position, change.onset_s, max(end_s, change.onset_s), -1)

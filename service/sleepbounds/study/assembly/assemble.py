@@ -10,6 +10,7 @@ from sleepbounds.study.assembly.draft import Draft
 from sleepbounds.study.assembly.facts import facts_as_of
 from sleepbounds.study.assembly.figures import ALL_BREATHING, figures_of
 from sleepbounds.study.assembly.frames import Frame, frame_recordings
+from sleepbounds.study.assembly.hypnodensity import add_likeliest_stages, with_hypnodensity
 from sleepbounds.study.assembly.lab_figures import with_lab_figures
 from sleepbounds.study.assembly.marks import Contradiction, MarkTable, tabulate, to_timeline
 from sleepbounds.study.assembly.misplaced import (
@@ -40,6 +41,7 @@ _DAY = timedelta(days=1)
 
 def assemble(draft: Draft) -> Study:
     """Check a draft and put it in order. Raises UnsoundError where any number would be wrong."""
+    add_likeliest_stages(draft)
     marks = with_plausible_falls(tabulate(draft.marks, draft.locate), draft)
     frames = frame_recordings(draft, marks)
     _forget_stand_in_date(frames, draft)
@@ -109,6 +111,7 @@ def _recording(frame: Frame, draft: Draft) -> Recording:
         artifacts=_artifacts(frame, draft),
     )
     recording = replace(recording, scorings=tuple(_scoring(part, recording, frame, draft) for part in work))
+    recording = with_hypnodensity(recording, frame, draft)
     for part, scoring in zip(work, recording.scorings, strict=True):
         check_events_outside(recording, scoring, part.marks, frame.origin_ms, draft)
     place = draft.locate(stated.place)

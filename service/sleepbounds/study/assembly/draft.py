@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, tzinfo
 from typing import Literal, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from sleepbounds.study.conditions import Condition, Diagnosis
 from sleepbounds.study.terms import Term
 from sleepbounds.study.values import AROUSAL_NOT_STATED, Aliases, DateRange, Identifier, Link, Patient
@@ -29,6 +32,22 @@ class RecordingDraft:
     pap_start_s: float | None = None
     scored: set[EventKind] = field(default_factory=set)
     scorer: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class HypnodensityDraft:
+    shares: NDArray[np.float64]
+    """As `hypnodensity.probabilities` gives them."""
+    source: str
+    """Its file or its place, for errors."""
+    start_s: float = 0
+    epoch_s: float | None = None
+    """None where the file does not say."""
+    place: int = -1
+
+    @property
+    def seconds(self) -> float:
+        return 30 if self.epoch_s is None else round(self.epoch_s, 3)
 
 
 class ReportedFigure(NamedTuple):
@@ -114,6 +133,11 @@ class Draft:
     locate: Callable[[int], str]
     recordings: list[RecordingDraft] = field(default_factory=list)
     marks: MarkColumns = field(default_factory=MarkColumns)
+    hypnodensities: list[HypnodensityDraft] = field(default_factory=list)
+    epoch_s: float | None = None
+    """The length of the file's own epochs, if it states one."""
+    likeliest: list[tuple[HypnodensityDraft, range]] = field(default_factory=list)
+    """The rows of `marks` that hold each one's most likely stages. `assemble` adds those."""
     summaries: list[ReportedFigure] = field(default_factory=list)
     artifacts: list[tuple[float, float]] = field(default_factory=list)
     """The start and end of each stretch of bad signal, which a home test leaves out of its time."""

@@ -9,10 +9,10 @@ import numpy as np
 
 from sleepbounds.errors import UnsoundError
 from sleepbounds.study.assembly.belonging import own_figures
-from sleepbounds.study.assembly.draft import Draft, RecordingDraft, ReportedFigure
+from sleepbounds.study.assembly.draft import Draft, HypnodensityDraft, RecordingDraft, ReportedFigure
 from sleepbounds.study.assembly.marks import MarkTable
 from sleepbounds.study.limits import MAX_RECORDING_HOURS, MAX_RECORDINGS
-from sleepbounds.study.vocabulary import EventKind, Stage, StudyType
+from sleepbounds.study.vocabulary import SLEEP, EventKind, Stage, StudyType
 
 _Value = TypeVar("_Value")
 _EVENTS, _STAGES = tuple(EventKind), tuple(Stage)
@@ -30,6 +30,9 @@ class Frame:
     origin_ms: int = 0
     duration_ms: int | None = None
     started: datetime | None = None
+    hypnodensity: HypnodensityDraft | None = None
+    is_unscored: bool = False
+    """Its stages are the hypnodensity's most likely ones."""
 
 
 def frame_recordings(draft: Draft, marks: MarkTable) -> list[Frame]:
@@ -41,6 +44,7 @@ def frame_recordings(draft: Draft, marks: MarkTable) -> list[Frame]:
     if len(frames) > 1:
         _distribute(frames, draft)
     for frame in frames:
+        _choose_stages(frame, draft)
         frame.summaries = own_figures(frame.summaries, frame.stated, frame.marks, draft)
         _set_extent(frame, draft)
     return frames
@@ -105,6 +109,19 @@ def _distribute(frames: list[Frame], draft: Draft) -> None:
     for number, frame in enumerate(frames):
         frame.marks = marks.take((nearest <= number) & (number <= last_touched))
         frame.summaries = [s for s, home in zip(draft.summaries, homes, strict=True) if home == number]
+
+
+def _choose_stages(frame: Frame, draft: Draft) -> None:
+    """Scored stages go before those of a hypnodensity, unless they are all `unscored`."""
+    marks = frame.marks
+    own = [(given, has) for given, rows in draft.likeliest if (has := np.isin(marks.row, rows)).any()]
+    if not own:
+        return
+    if len(own) > 1:
+        raise UnsoundError("a recording can have only one hypnodensity", own[1][0].source)
+    [(frame.hypnodensity, likeliest)] = own
+    frame.is_unscored = not (marks.among((Stage.WAKE, *SLEEP)) & ~likeliest).any()
+    frame.marks = marks.take(likeliest | ~marks.among(_STAGES) if frame.is_unscored else ~likeliest)
 
 
 def _set_extent(frame: Frame, draft: Draft) -> None:
