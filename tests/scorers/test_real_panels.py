@@ -3,6 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
+from benchmarks import hypnodensity
 from sleepbounds.labfiles.readers.panel import parse_panel
 from sleepbounds.scorers import parse_model, shipped_model_file
 from sleepbounds.scorers.agreement import agreement_tables
@@ -73,6 +74,14 @@ def test_the_sleep_time_interval_covers_other_scorers_and_beats_the_scaled_basel
         assert scores[source].sleep.coverage >= 0.93
         assert scores[source].sleep.interval_score_min <= 0.95 * baseline
         assert scores[source].rem.coverage >= 0.93
+
+
+def test_a_hypnodensity_of_four_scorers_covers_the_fifth_and_beats_their_hypnogram(panels):
+    scores = hypnodensity.check(split([replace(night, stagers={}) for night in panels], 5))
+    assert len(scores) == 10
+    for (kind, _), (ours, alone) in scores.items():
+        assert ours.coverage >= 0.93
+        assert ours.interval_score_min <= (1.001 if "one-hot" in kind else 0.97) * alone.interval_score_min
 
 
 def test_the_shipped_model_fits_the_nights_that_it_was_trained_on(panels):

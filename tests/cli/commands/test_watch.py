@@ -81,6 +81,16 @@ def lab(service, tmp_path):
     return Lab(service, tmp_path / "drop")
 
 
+def test_an_export_with_no_stages_waits_for_its_hypnodensity(lab):
+    lab.drop({"a.csv": "onset,duration,label\n700,20,Hypopnea\n", "a.details": "patient: 1001"})
+    lab.wait()
+    assert lab.files() == {"a.csv", "a.details"}
+    lab.drop({"a.hypnodensity.csv": "W,N1,N2,N3,R\n" + "0.1,0,0.9,0,0\n" * 240})
+    lab.wait()
+    assert (lab.patients(), lab.reasons()) == (["|1001"], "")
+    assert [name.split("/")[0] for name in lab.files()] == ["done"] * 3
+
+
 def test_every_format_is_taken_with_its_partners(lab):
     lab.watch("{patient}/*")
     exports = {

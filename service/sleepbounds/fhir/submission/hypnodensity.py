@@ -68,7 +68,7 @@ def _series(raw: bytes, component: str) -> tuple[float, NDArray[np.float64]]:
 def hypnodensity_observation(density: Hypnodensity) -> Json:
     """Without its time."""
     form = {"origin": quantity(0, "1"), "period": density.epoch_ms, "dimensions": 1}
-    staged = density.shares.any(axis=1)
+    staged = (density.shares.sum(axis=1) > 0).tolist()
 
     def data(column: NDArray[np.float64]) -> str:
         words = (np.format_float_positional(share, trim="-") for share in column)

@@ -13,12 +13,18 @@ from sleepbounds.auth import Scope
 from sleepbounds.errors import InputError
 from sleepbounds.ingest.reading import Source, naming, read_source
 from sleepbounds.labfiles import DateOrder, Details, StampedAt, folder_of, one_for_each_study
-from sleepbounds.labfiles.details import LONGEST_EPOCH_S, parse_pap_start, parse_start, parse_zone
+from sleepbounds.labfiles.details import parse_pap_start, parse_start, parse_zone
 from sleepbounds.report.document import report_html
 from sleepbounds.report.letter import letter_html
 from sleepbounds.rules import Policy
 from sleepbounds.study import Condition, EventKind, HypopneaRule, StudyType, study_digest
-from sleepbounds.study.limits import MAX_BODY_MASS_INDEX, MAX_BYTES, MAX_EPWORTH, MAX_RECORDING_HOURS
+from sleepbounds.study.limits import (
+    LONGEST_EPOCH_S,
+    MAX_BODY_MASS_INDEX,
+    MAX_BYTES,
+    MAX_EPWORTH,
+    MAX_RECORDING_HOURS,
+)
 from sleepbounds.web.context import current_service
 from sleepbounds.web.middleware.bodies import turn_to_parse
 from sleepbounds.web.middleware.gate import needs, note_patients, takes_cookie
