@@ -51,7 +51,7 @@ def parse_hypnodensity(data: bytes, name: str) -> HypnodensityDraft:
     check_json(text := decode(data))
     try:
         # Python writes NaN, which is no JSON.
-        file = msgspec.json.decode(re.sub(r"\bNaN\b", "null", text), type=_File)
+        file = msgspec.json.decode(re.sub(r"\bNaN\b", "null", text), type=_File, strict=False)
     except (msgspec.DecodeError, RecursionError) as error:
         cause, path = cause_and_path(error)
         cause = f'not of the form {{"hypnodensity": [[W, N1, N2, N3, R], ...]}}: {cause[:200]}'
