@@ -37,6 +37,7 @@ class Queue:
                 "socket_keepalive": True,
                 "max_retries": 0,
             },
+            result_backend_thread_safe=True,  # there is none, but each request thread would make a stand-in
             task_default_queue=self._name,
             task_ignore_result=True,
             task_publish_retry=False,
@@ -49,7 +50,10 @@ class Queue:
         if time.monotonic() < self._rest_until:
             return
         try:
-            self.celery.send_task(RUN_JOB, (job_id,), ignore_result=True)
+            # Neither broker needs its queue declared, and nothing shows a message's arguments.
+            self.celery.send_task(
+                RUN_JOB, (job_id,), ignore_result=True, declare=[], argsrepr="", kwargsrepr=""
+            )
         except _BROKER_ERRORS as error:
             self._rest_until = time.monotonic() + REST_S
             log.warning("broker unavailable", error=type(error).__name__)

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from typing import Any, TypeVar, get_args
 
 from msgspec.structs import asdict
-from sqlalchemy import ColumnElement, Connection, exists, insert, select, update
+from sqlalchemy import ColumnElement, Connection, exists, insert, or_, select, update
 
 from sleepbounds.record.entries import Act, ActEntry, Hold, Review
 from sleepbounds.store.schema import acts, studies
@@ -27,7 +27,7 @@ def is_undone(act_id: ColumnElement[Any]) -> ColumnElement[bool]:
 
 def in_force(*kinds: type[Act]) -> ColumnElement[bool]:
     # Joining to "" keeps the planner off the index of kinds, where the caller has a better one.
-    return (acts.c.kind + "").in_([kind.kind() for kind in kinds]) & ~is_undone(acts.c.id)
+    return or_(*(acts.c.kind + "" == kind.kind() for kind in kinds)) & ~is_undone(acts.c.id)
 
 
 IS_HELD = exists().where(acts.c.study_id == studies.c.id, in_force(Hold))

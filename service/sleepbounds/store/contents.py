@@ -1,6 +1,5 @@
 """Bytes kept once each, under their SHA-256: submissions, fetched facts and the parts of a basis."""
 
-import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple, Self
@@ -34,9 +33,9 @@ def deflate(content: bytes) -> bytes:
 
 def inflate(deflated: object) -> bytes:
     """Takes any object, since SQLite lets a damaged column hold any type."""
-    stream = zlib.decompressobj()
+    stream = isal_zlib.decompressobj()
     if isinstance(deflated, bytes):
-        with suppress(zlib.error):
+        with suppress(isal_zlib.error):
             content = stream.decompress(deflated, _MOST_BYTES)
             if stream.eof and not stream.unused_data:
                 return content

@@ -94,8 +94,7 @@ _CHANGE_HELD = update(jobs).where(_THIS, jobs.c.lease == bindparam("held"))
 
 
 def _job(row: Row[Any]) -> Job:
-    values: dict[str, Any] = row._asdict() | {"state": JobState(row.state)}
-    return Job(**values)
+    return structs.replace(Job(*row), state=JobState(row.state))
 
 
 def add(connection: Connection, job: Job) -> None:

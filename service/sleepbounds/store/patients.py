@@ -7,9 +7,10 @@ stops doing so once it is undone, withdrawn or held.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from functools import cache
 
 from msgspec.structs import replace
-from sqlalchemy import ColumnElement, Connection, bindparam, exists, insert, select
+from sqlalchemy import ColumnElement, Connection, Executable, bindparam, exists, insert, select
 
 from sleepbounds.fhir.search.parameters import PATIENTS
 from sleepbounds.fhir.search.query import Search
@@ -28,13 +29,11 @@ _KEYS = bindparam("keys", expanding=True, type_=patient_keys.c.key.type)
 _IS_TRUSTED = (studies.c.id == patient_keys.c.study_id) & studies.c.retired_at.is_(None) & ~IS_HELD
 _beside = patient_keys.alias("beside")
 _SENT_BESIDE = (
-    select(_beside.c.key)
+    select(patient_keys.c.key, _beside.c.key)
     .join_from(patient_keys, _beside, _beside.c.job_id == patient_keys.c.job_id)
     .where(patient_keys.c.key.in_(_KEYS), _IS_TRUSTED)
 )
-_CHECKED_BESIDE = _SENT_BESIDE.where(~IS_UNCHECKED)
 _PAIRS = select(acts.c.patient, acts.c.other).where(acts.c.patient.in_(_KEYS) | acts.c.other.in_(_KEYS))
-_LINKS, _LINKS_AND_MERGES = _PAIRS.where(in_force(KeyLink)), _PAIRS.where(in_force(KeyLink, Merge))
 _MERGED_INTO = (
     select(acts.c.id, acts.c.other).where(acts.c.patient.in_(_KEYS), in_force(Merge)).order_by(acts.c.number)
 )
@@ -48,6 +47,13 @@ _OF_JOB = select(patient_keys.c.key).where(patient_keys.c.job_id == bindparam("j
 _ADD = insert(patient_keys)
 
 
+@cache
+def _joined(with_merged: bool, checked_only: bool) -> Executable:
+    """The pairs of keys that a submission or an act joins, of which one is among `keys`."""
+    sent = _SENT_BESIDE.where(~IS_UNCHECKED) if checked_only else _SENT_BESIDE
+    return sent.union_all(_PAIRS.where(in_force(KeyLink, Merge) if with_merged else in_force(KeyLink)))
+
+
 def person(
     connection: Connection, *keys: str, with_merged: bool = True, checked_only: bool = False
 ) -> set[str]:
@@ -55,10 +61,8 @@ def person(
     found = set(filter(is_storable, keys))
     new = set(filter(can_join, found))
     while new:
-        wanted = {"keys": sorted(new)}
-        reached = set(connection.scalars(_CHECKED_BESIDE if checked_only else _SENT_BESIDE, wanted))
-        reached.update(*connection.execute(_LINKS_AND_MERGES if with_merged else _LINKS, wanted))
-        new = reached - found
+        pairs = connection.execute(_joined(with_merged, checked_only), {"keys": sorted(new)})
+        new = {key for pair in pairs for key in pair} - found
         found |= new
     return found
 

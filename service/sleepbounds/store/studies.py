@@ -28,6 +28,7 @@ _SEALED_REVISIONS = select(analyses.c.record_number, analyses.c.revision, analys
     analyses.c.study_id == bindparam("study_id")
 )
 _THIS = studies.c.id == bindparam("study_id")
+_FIND, _FIND_LIVE = _ALL.where(_THIS), _ALL_LIVE.where(_THIS)
 _CURRENT = select(studies.c.current_record).where(_THIS)
 _CURRENT_REPORT = select(analyses.c.id).where(analyses.c.record_number == _CURRENT.scalar_subquery())
 _ADD = insert(studies)
@@ -40,12 +41,12 @@ def find_live(connection: Connection, key: str) -> StudyRow | None:
 
 
 def find_live_by_id(connection: Connection, study_id: str) -> StudyRow | None:
-    row = connection.execute(_ALL_LIVE.where(_THIS), {"study_id": study_id}).first()
+    row = connection.execute(_FIND_LIVE, {"study_id": study_id}).first()
     return StudyRow(*row) if row else None
 
 
 def find(connection: Connection, study_id: str) -> StudyRow:
-    return StudyRow(*connection.execute(_ALL.where(_THIS), {"study_id": study_id}).one())
+    return StudyRow(*connection.execute(_FIND, {"study_id": study_id}).one())
 
 
 def of_patient(connection: Connection, keys: Collection[str]) -> list[StudyRow]:

@@ -26,9 +26,9 @@ IN_FORCE = ~is_undone(withdrawals.c.id)
 
 _ALL = select(*withdrawals.c[Withdrawal._fields])
 _OF_STUDY = _ALL.where(withdrawals.c.study_id == bindparam("study_id"), IN_FORCE)
-_OF_PATIENT = _ALL.where(withdrawals.c.patient == bindparam("patient"), IN_FORCE).order_by(
-    withdrawals.c.withdrawn_at
-)
+_OF_PATIENT = _ALL.where(
+    (withdrawals.c.patient == bindparam("key")) | (withdrawals.c.patient == bindparam("former_key")), IN_FORCE
+).order_by(withdrawals.c.withdrawn_at)
 _UNSEALED = _ALL.where(withdrawals.c.record_number.is_(None)).order_by(withdrawals.c.withdrawn_at)
 
 
@@ -41,8 +41,9 @@ def of_study(connection: Connection, study_id: str) -> Withdrawal | None:
     return Withdrawal(*row) if row else None
 
 
-def of_patient(connection: Connection, patient: str) -> list[Withdrawal]:
-    return [Withdrawal(*row) for row in connection.execute(_OF_PATIENT, {"patient": patient})]
+def of_patient(connection: Connection, key: str, former_key: str | None = None) -> list[Withdrawal]:
+    rows = connection.execute(_OF_PATIENT, {"key": key, "former_key": former_key})
+    return [Withdrawal(*row) for row in rows]
 
 
 def ever_of_study(connection: Connection, study_id: str) -> list[Withdrawal]:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from sleepbounds.app.access.access_log import Access
-from sleepbounds.app.jobs.leases import renewing
+from sleepbounds.app.jobs.leases import Leases
 from sleepbounds.app.operations.logs import describe
 from sleepbounds.app.patients.ehr_check import addressee_as_sent, addressee_of
 from sleepbounds.app.results.record_reader import RefusedRecordError
@@ -53,6 +53,7 @@ class Courier:
     def __init__(self, service: Service, route: Route) -> None:
         self._service, self._route = service, route
         self._sender = _sender_for(route, service.settings, service.ehr)
+        self._leases = Leases(service.database)
         self._pause = Wait()
 
     def deliver_next(self) -> bool:
@@ -77,7 +78,7 @@ class Courier:
 
     def attempt(self, delivery: Delivery) -> None:
         try:
-            with renewing(self._service.database, partial(self._renew, delivery)):
+            with self._leases.renewing(partial(self._renew, delivery)):
                 receipt = self._sender.deliver(self._dispatch(delivery))
         except UnavailableError:
             raise  # the delivery is tried again when its lease expires

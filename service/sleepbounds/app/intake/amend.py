@@ -68,11 +68,16 @@ def amend(service: Service, study_id: str, amendment: Amendment, access: Access)
 
 def _attempt(service: Service, study_id: str, amendment: Amendment, access: Access) -> Amended | None:
     """The submission is read outside the lock. None means that the study changed meanwhile."""
+    supplements: dict[str, Fetched] = {}
     with service.database.reading() as connection:
-        _, target = _target(connection, study_id, amendment)
-    made = _revised(service, target, amendment, access) if isinstance(target, Job) else None
+        _, target = _target(connection, study_id, amendment, supplements)
+    made = (
+        _revised(service, target, supplements[target.id], amendment, access)
+        if isinstance(target, Job)
+        else None
+    )
     with service.database.writing(Lock.INTAKE) as connection:
-        stored, target_now = _target(connection, study_id, amendment)
+        stored, target_now = _target(connection, study_id, amendment, supplements)
         assert stored.study
         if isinstance(target_now, Repeat):
             amended = Amended(target_now.job, is_new=False)
@@ -93,9 +98,15 @@ def _attempt(service: Service, study_id: str, amendment: Amendment, access: Acce
     return amended
 
 
-def _target(connection: Connection, study_id: str, amendment: Amendment) -> tuple[Amendable, Repeat | Job]:
+def _target(
+    connection: Connection, study_id: str, amendment: Amendment, supplements: dict[str, Fetched]
+) -> tuple[Amendable, Repeat | Job]:
+    """`supplements` gains that of each revision, by job id, so that none is read twice."""
     revisions = jobs.of_study(connection, study_id)
-    requests = {each.id: supplement_of(connection, each).amended_by for each in revisions}
+    supplements |= {
+        each.id: supplement_of(connection, each) for each in revisions if each.id not in supplements
+    }
+    requests = {each.id: supplements[each.id].amended_by for each in revisions}
     stored = Amendable(studies.find_live_by_id(connection, study_id), revisions, requests)
     named = amendment.patient
     meant = patients.resolve(connection, [named])[named] if named else None
@@ -117,12 +128,12 @@ class _Revised(NamedTuple):
     supplement: Content
 
 
-def _revised(service: Service, current: Job, amendment: Amendment, access: Access) -> _Revised | None:
+def _revised(
+    service: Service, current: Job, old: Fetched, amendment: Amendment, access: Access
+) -> _Revised | None:
     """None if the supplement stays as it is."""
     assert access.caller
     now = service.now()
-    with service.database.reading() as connection:
-        old = supplement_of(connection, current)
     new = amendment.change(current, old)
     if new == old and not amendment.afresh:
         return None

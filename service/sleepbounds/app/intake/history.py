@@ -1,6 +1,6 @@
 """Reading what is stored that bears on a submission, for `admission` to decide on."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
@@ -71,8 +71,7 @@ def _history_of(
     connection: Connection, row: StudyRow, job: Job, study: Study, readings: Mapping[str, _Reading]
 ) -> History:
     of_bytes = history_of_bytes(connection, job.submission)
-    known = studies.find_live(connection, row.key)
-    revisions = jobs.of_study(connection, known.id) if known else []
+    known, revisions = live_study(connection, row.key)
     latest = next(reversed(not_failed(revisions)), None)
     again = _Reading()
     if latest and latest.study_digest != job.study_digest:
@@ -89,13 +88,16 @@ def current_revision(connection: Connection, study_id: str) -> Job | None:
     return current_of(revisions) if revisions else None
 
 
-def inherited(connection: Connection, key: str) -> Fetched:
-    """What a new scoring of the study with this key takes over: the EHR's answer, and the added facts."""
+def live_study(connection: Connection, key: str) -> tuple[StudyRow | None, list[Job]]:
     known = studies.find_live(connection, key)
-    current = known and current_revision(connection, known.id)
-    if not current:
+    return known, jobs.of_study(connection, known.id) if known else []
+
+
+def inherited(connection: Connection, revisions: Sequence[Job]) -> Fetched:
+    """What a new scoring takes over from these revisions: the EHR's answer, and the added facts."""
+    if not (standing := not_failed(revisions)):
         return Fetched(ehr_asked=False)
-    return replace(supplement_of(connection, current), made_final=None, amended_by=())
+    return replace(supplement_of(connection, current_of(standing)), made_final=None, amended_by=())
 
 
 def supplement_of(connection: Connection, job: Job) -> Fetched:
@@ -108,8 +110,8 @@ def _withdrawal_of(
     connection: Connection, row: StudyRow, job: Job, study: Study, readings: Mapping[str, _Reading]
 ) -> Withdrawal | None:
     # A file's study may have been withdrawn before its bare record number took the site's authority.
-    keys = {row.patient, f"|{bare_value(PatientKey(row.patient))}"} if row.identifier_value else {row.patient}
-    for withdrawal in (each for key in sorted(keys) for each in withdrawals.of_patient(connection, key)):
+    bare = f"|{bare_value(PatientKey(row.patient))}" if row.identifier_value else None
+    for withdrawal in withdrawals.of_patient(connection, row.patient, bare):
         revisions = jobs.of_study(connection, withdrawal.study_id)
         if any(old.study_digest == job.study_digest for old in revisions):
             return withdrawal

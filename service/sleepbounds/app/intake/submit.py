@@ -23,7 +23,13 @@ from sleepbounds.app.intake.admission import (
     withdrawn_error,
 )
 from sleepbounds.app.intake.ehr_facts import with_ehr_facts
-from sleepbounds.app.intake.history import consulting_history, history_of_bytes, inherited, scoring_digest
+from sleepbounds.app.intake.history import (
+    consulting_history,
+    history_of_bytes,
+    inherited,
+    live_study,
+    scoring_digest,
+)
 from sleepbounds.app.intake.identity import identify, study_key
 from sleepbounds.app.jobs.sweeper import RESEND_AFTER
 from sleepbounds.app.patients.claims import claim_of, note_claim
@@ -105,25 +111,32 @@ def _accept(
     # A study that is known by its content stays the same study, whatever facts it gains.
     key = study_key(identify(submitted), submitted_digest := study_digest(submitted))
     with service.database.reading() as connection:
-        earlier = inherited(connection, key)
+        _, revisions = live_study(connection, key)
+        earlier = inherited(connection, revisions)
     study, supplement = _supplemented(
         service, submission, submitted, earlier, lambda each: own(fetched=msgspec.json.encode(each))
     )
     facts = msgspec.json.encode(supplement) if supplement else None
     fetched = None if facts is None else Content.of(facts)
-    row, candidate = _candidate(
-        service, submission, study, now, body.digest, fetched.digest if fetched else None
-    )
+    row, candidate = _candidate(service, submission, study, now, body.digest, submitted_digest)
     if fetched:
-        candidate = candidate._replace(job=replace(candidate.job, submitted_digest=submitted_digest))
-        row = row._replace(key=key)
+        supplemented = replace(
+            candidate.job,
+            fetched=fetched.digest,
+            study_digest=study_digest(study),
+            submitted_digest=submitted_digest,
+        )
+        row, candidate = row._replace(key=key), candidate._replace(job=supplemented)
     access.note_patient(row.patient)
     read_alike = partial(read, fetched=facts)
     consulted = consulting_history(service.database, row, candidate.job, study, read_alike, Lock.INTAKE)
     with consulted as (connection, history):
         claim = claim_of(connection, row, study, history.study)
         admission = admit(candidate, history._replace(person=claim.person))
-        if isinstance(admission, NewRevision) and inherited(connection, key).added != earlier.added:
+        if (
+            isinstance(admission, NewRevision)
+            and inherited(connection, history.revisions).added != earlier.added
+        ):
             return None, False
         if isinstance(admission, Repeat):
             job = admission.job
@@ -153,13 +166,12 @@ def _supplemented(
 
 
 def _candidate(
-    service: Service, submission: Submission, study: Study, now: datetime, body: str, fetched: str | None
+    service: Service, submission: Submission, study: Study, now: datetime, body: str, content_digest: str
 ) -> tuple[StudyRow, Candidate]:
-    """The work and the refusals that need no lock. `body` and `fetched` are digests."""
+    """The work and the refusals that need no lock. The digests are of the bytes and the study as sent."""
     identity = identify(study)
     assert study.patient, "identify refuses a study with none"
     check(study, submission.options)
-    content_digest = study_digest(study)
     accession = (identity.identifier_system, identity.identifier_value)
     row = StudyRow(uuid.uuid4().hex, study_key(identity, content_digest), identity.patient, *accession)
     job = Job(
@@ -173,7 +185,7 @@ def _candidate(
         received_at=now,
         media_type=submission.media_type,
         submission=body,
-        fetched=fetched,
+        fetched=None,
         basis=service.packed_basis.manifest.digest,
         options=msgspec.json.encode(submission.options).decode(),
         deliver=submission.deliver,
@@ -228,7 +240,7 @@ def validate(service: Service, body: bytes, media_type: str, query: list[tuple[s
         faults += faults_in(unwrap(fhir_text(body, media_type)).bundle)
         submission = Submission(body, media_type, "", read_options(body, media_type, query, service.basis))
         study = read(body, media_type)
-        row, candidate = _candidate(service, submission, study, now, digest_of(body), None)
+        row, candidate = _candidate(service, submission, study, now, digest_of(body), study_digest(study))
         with consulting_history(service.database, row, candidate.job, study, read) as (connection, history):
             claim = claim_of(connection, row, study, history.study)
             admit(candidate, history._replace(person=claim.person))

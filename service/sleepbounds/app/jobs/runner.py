@@ -1,6 +1,7 @@
 """Running a job. The work may be repeated, but only the holder of the lease can end it, and only once."""
 
 import uuid
+from collections.abc import Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from sleepbounds.app.access.batches import seal_accesses
 from sleepbounds.app.auditing.sealing import seal_acts
 from sleepbounds.app.intake.asking_again import needs_information, plan_asking
 from sleepbounds.app.intake.identity import identify
-from sleepbounds.app.jobs.leases import renewing
+from sleepbounds.app.jobs.leases import Leases
 from sleepbounds.app.operations.keys import load_signer
 from sleepbounds.app.operations.logs import describe
 from sleepbounds.app.service import Service
@@ -51,6 +52,7 @@ class Runner:
 
     def __init__(self, service: Service, signer: Signer) -> None:
         self.service = service
+        self._leases = Leases(service.database)
         self._manifest = lru_cache(maxsize=8)(self._manifest_as_run)
         self._use(signer)
 
@@ -86,13 +88,13 @@ class Runner:
         with self.service.database.writing() as connection:
             return jobs.claim(connection, job_id, uuid.uuid4().hex, self.service.now() + JOB_LEASE)
 
-    def compute(self, job: Job) -> Computed:
-        """Analyse the stored bytes under the basis that they were accepted under."""
+    def compute(self, job: Job, earlier: Sequence[Job] = ()) -> Computed:
+        """Analyse the stored bytes under the basis that they were accepted under. `earlier` have ended."""
         manifest = self._manifest(job.basis)
         basis = self.service.archive.basis(manifest)
         study = self.service.handoff.take(job.id) or self.service.archive.study(job, basis)
         result = analyze(study, job.chosen, basis).result
-        stamp = Stamp(job.id, self.service.now(), job.revision, self._replaced_by(job), job.caller)
+        stamp = Stamp(job.id, self.service.now(), job.revision, _replaced_by(job, earlier), job.caller)
         identity = identify(study)
         with self.service.database.reading() as connection:
             keys = patients.keys_of_job(connection, job.id)
@@ -140,9 +142,9 @@ class Runner:
 
     def _attempt(self, job: Job) -> None:
         try:
-            with renewing(self.service.database, partial(self._renew, job)):
-                if self._end_earlier(job):
-                    self.finish(job, self.compute(job))
+            with self._leases.renewing(partial(self._renew, job)):
+                if (earlier := self._end_earlier(job)) is not None:
+                    self.finish(job, self.compute(job, earlier))
                 else:
                     self._give_up(job, "it waits for an earlier revision", job.attempts - 1)
         except UnavailableError:
@@ -159,21 +161,20 @@ class Runner:
         with self.service.database.reading() as connection:
             return [each for each in jobs.of_study(connection, job.study_id) if each.revision < job.revision]
 
-    def _end_earlier(self, job: Job) -> bool:
-        """Run the study's earlier jobs first, since this one's report may name theirs as replaced."""
-        while waiting := [each for each in self._earlier(job) if not each.has_ended]:
-            if (first := self.claim(waiting[0].id)) is None:
-                return False
+    def _end_earlier(self, job: Job) -> list[Job] | None:
+        """Run the study's earlier jobs first, since this one's report may name theirs as replaced.
+
+        Gives them once they have all ended, or None if another worker holds one.
+        """
+        while True:
+            earlier = self._earlier(job)
+            waiting = next((each for each in earlier if not each.has_ended), None)
+            if waiting is None:
+                return earlier
+            if (first := self.claim(waiting.id)) is None:
+                return None
             with structlog.contextvars.bound_contextvars(job_id=first.id):
                 self._attempt(first)
-        return True
-
-    def _replaced_by(self, job: Job) -> str | None:
-        """The final report that this job's amends."""
-        line = succession(each for each in self._earlier(job) if each.state is JobState.DONE)
-        if line and is_outdated(job.issued, line[-1]):
-            return None
-        return next((each.id for each in reversed(line) if not each.preliminary), None)
 
     def _give_up(self, job: Job, failure: str, attempts: int) -> None:
         with self.service.database.writing() as connection:
@@ -191,3 +192,11 @@ class Runner:
             with self.service.database.writing(Lock.INTAKE) as connection:
                 contents.add(connection, method)
         return manifest | {METHOD: method.digest}
+
+
+def _replaced_by(job: Job, earlier: Sequence[Job]) -> str | None:
+    """The final report that this job's amends."""
+    line = succession(each for each in earlier if each.state is JobState.DONE)
+    if line and is_outdated(job.issued, line[-1]):
+        return None
+    return next((each.id for each in reversed(line) if not each.preliminary), None)

@@ -22,7 +22,7 @@ MAX_KEYS = 20
 class Claim(NamedTuple):
     keys: list[str]
     """Those that the submission joins. With a doubt, that is only the one that it is filed under."""
-    person: set[str]
+    person: frozenset[str]
     """Every key of the person whom it is about, once it is believed."""
     doubt: str | None
 
@@ -34,11 +34,15 @@ def claim_of(connection: Connection, row: StudyRow, study: Study, known: StudyRo
     if is_fit_to_join(key):
         keys = list(dict.fromkeys([key, *filter(is_fit_to_join, study.aliases.numbers)]))[:MAX_KEYS]
         linked = [each for pair in study.aliases.merges[:MAX_KEYS] for each in pair if is_fit_to_join(each)]
-    people = {each: patients.person(connection, each) for each in {*keys, *linked}}
+    people: dict[str, frozenset[str]] = {}
+    for each in (*keys, *linked):
+        if each not in people:  # a known patient's keys are all found from the first
+            found = frozenset(patients.person(connection, each))
+            people = dict.fromkeys((each, *found), found) | people
     # A study may correct its own birth date, but not while it also changes its key.
     own = known.id if known and known.patient == key else None
-    births = [patients.births(connection, each, own) for each in set(map(frozenset, people.values()))]
-    strangers = {frozenset(people[each]) for each in keys if each not in linked}
+    births = [patients.births(connection, each, own) for each in set(people.values())]
+    strangers = {people[each] for each in keys if each not in linked}
     doubt = None
     if is_placeholder(key):
         doubt = "the patient's record number is a placeholder"
@@ -50,7 +54,7 @@ def claim_of(connection: Connection, row: StudyRow, study: Study, known: StudyRo
         doubt = "one of the patient's keys is stored with another id or record number"
     if doubt:
         return Claim([key], people[key], doubt)
-    return Claim(keys, set().union(*people.values()), None)
+    return Claim(keys, frozenset().union(*people.values()), None)
 
 
 def births_disagree(*known: Collection[DateRange]) -> bool:

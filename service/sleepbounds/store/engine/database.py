@@ -1,18 +1,19 @@
 """Connections and transactions, alike on SQLite and PostgreSQL."""
 
 import mmap
+import os
 import re
 import shutil
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import lock_descriptor, unlock_descriptor
 from sqlalchemy import URL, Connection, create_engine, event, exc, inspect, text
 
 WAIT_S = 10
@@ -93,21 +94,28 @@ class _WriterLock:
 
     def __init__(self, lock_path: str) -> None:
         self._among_threads = threading.Lock()  # hands over at once, where the file is polled
-        self._among_processes = FileLock(lock_path, timeout=WAIT_S, mode=0o600, thread_local=False)
+        self._path = lock_path
 
     @contextmanager
     def take(self) -> Iterator[None]:
-        with self._among_threads:
+        with self._among_threads, ExitStack() as stack:
             try:
-                self._among_processes.acquire(poll_interval=0.002)
-            except Timeout:
-                raise UnavailableError("database is locked") from None
+                file = os.open(self._path, os.O_RDWR | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0), 0o600)
+                stack.callback(os.close, file)
+                _wait_for_lock(file)
             except OSError as error:
                 raise UnavailableError(f"its lock file cannot be opened: {error.strerror}") from None
-            try:
-                yield
-            finally:
-                self._among_processes.release()
+            stack.callback(unlock_descriptor, file)
+            yield
+
+
+def _wait_for_lock(file: int) -> None:
+    """A `FileLock` does the same, but its bookkeeping costs as much as a small transaction."""
+    deadline = time.monotonic() + WAIT_S
+    while not lock_descriptor(file, blocking=False):
+        if time.monotonic() > deadline:
+            raise UnavailableError("database is locked")
+        time.sleep(0.002)
 
 
 class Database:
