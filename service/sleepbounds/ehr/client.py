@@ -118,10 +118,10 @@ class FhirClient:
             pages, size = pages + 1, size + len(body)
         return found
 
-    def identified(self, kind: str, identifier: Identifier) -> Matches[ServerResource]:
-        """The resources with this identifier, or RefusedError if the server ignored the parameter."""
-        found = self.search(kind, identifier=token(identifier)).map(answers.held)
-        if any(identifier not in each.identifiers for each in found):
+    def identified(self, kind: str, *any_of: Identifier) -> Matches[ServerResource]:
+        """The resources with any of these identifiers, or RefusedError if the server ignored the parameter."""
+        found = self.search(kind, identifier=",".join(map(token, any_of))).map(answers.held)
+        if any(set(any_of).isdisjoint(each.identifiers) for each in found):
             raise RefusedError(f"the search for {kind} by identifier gave one that does not have it")
         found[:] = {each.reference: each for each in found}.values()  # pages may overlap
         return found

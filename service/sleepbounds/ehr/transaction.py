@@ -10,7 +10,7 @@ from sleepbounds.ehr import answers
 from sleepbounds.ehr.answers import ServerResource
 from sleepbounds.ehr.client import FhirClient, Matches, query, token
 from sleepbounds.ehr.dispatch import Dispatch, checked
-from sleepbounds.ehr.failures import RefusedError, TooManyEntriesError, TransientError
+from sleepbounds.ehr.failures import EhrError, RefusedError, TooManyEntriesError, TransientError
 from sleepbounds.fhir.elements import Json
 from sleepbounds.fhir.results.outgoing import (
     REVISED,
@@ -26,6 +26,8 @@ from sleepbounds.study import Identifier
 
 SMALL_TRANSACTION = 8
 """The most that Medplum takes when an entry is conditional."""
+IN_ONE_SEARCH = 10
+"""Identifiers. Their query stays under the 2,048 bytes that some gateways allow."""
 
 
 class _Write(NamedTuple):
@@ -37,6 +39,7 @@ class TransactionRoute:
     def __init__(self, client: FhirClient) -> None:
         self._client = client
         self._in_parts = False
+        self._searches_together = True
 
     def deliver(self, dispatch: Dispatch) -> None:
         if dispatch.is_withdrawal:
@@ -74,7 +77,27 @@ class TransactionRoute:
         kinds: dict[Identifier, str] = {}
         for revision in (*(each.revision for each in dispatch.earlier), dispatch.revision):
             kinds |= revised_identifiers(revision.bundle, dispatch.study_id)
-        return {identifier: self._client.identified(kind, identifier) for identifier, kind in kinds.items()}
+        found = self._found_together(kinds) if self._searches_together else []
+        # A server may not take a comma for "or", so only a search for one identifier shows that it is absent.
+        return {
+            identifier: Matches(each for each in found if identifier in each.identifiers)
+            or self._client.identified(kind, identifier)
+            for identifier, kind in kinds.items()
+        }
+
+    def _found_together(self, kinds: Mapping[Identifier, str]) -> list[ServerResource]:
+        found: dict[str, ServerResource] = {}
+        try:
+            for kind in dict.fromkeys(kinds.values()):
+                wanted = [identifier for identifier in kinds if kinds[identifier] == kind]
+                for start in range(0, len(wanted), IN_ONE_SEARCH):
+                    if len(some := wanted[start : start + IN_ONE_SEARCH]) > 1:
+                        found |= {each.reference: each for each in self._client.identified(kind, *some)}
+        except EhrError as error:
+            self._searches_together = False  # the comma may be what it cannot take
+            if isinstance(error, TransientError):
+                raise
+        return list(found.values())
 
     def _write(self, dispatch: Dispatch, writes: list[_Write], searched: bool) -> None:
         if not writes:

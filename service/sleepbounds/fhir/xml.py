@@ -10,7 +10,7 @@ import re
 from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
-from xml.etree.ElementTree import Element, ParseError, SubElement, fromstring, tostring
+from xml.etree.ElementTree import Element, ParseError, fromstring, tostring
 
 import msgspec
 from defusedxml import DefusedXmlException
@@ -30,20 +30,28 @@ _LITERALS = dict.fromkeys(("integer", "unsignedInt", "positiveInt"), _INTEGER) |
     "decimal": re.compile(_INTEGER.pattern + r"(\.[0-9]+)?([eE][+-]?[0-9]+)?"),
     "boolean": re.compile("true|false"),
 }
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_DECLARATION = "<?xml version='1.0' encoding='UTF-8'?>\n"
+_ESCAPES = {
+    "&": "&amp;",
+    "<": "&lt;",
+    ">": "&gt;",
+    '"': "&quot;",
+    "\t": "&#09;",
+    "\n": "&#10;",
+    "\r": "&#13;",
+}
+_SPECIAL = re.compile('[&<>"\x00-\x1f\ufffe\uffff]')
+"""XML has no way to write those of these that have no escape."""
 _DIGITS_KEPT = msgspec.json.Decoder(float_hook=str)
 
 
 class _Definition(NamedTuple):
     type: str
-    repeats: bool = False
-
-    @property
-    def is_primitive(self) -> bool:
-        return self.type[0].islower()
+    repeats: bool
+    is_primitive: bool
 
 
-_UNKNOWN = _Definition("Element")
+_UNKNOWN = _Definition("Element", repeats=False, is_primitive=False)
 
 
 @cache
@@ -56,10 +64,16 @@ def _definitions(type_name: str) -> dict[str, _Definition]:
     model = get_fhir_model_class(type_name)
     prefix, aliases = utils.determine_version_prefix_from_class(model), model.get_alias_mapping()
     fields = {name: model.model_fields[aliases[name]] for name in model.elements_sequence()}
+    types = {name: utils.get_fhir_type_name(field, prefix) for name, field in fields.items()}
     return {
-        name: _Definition(utils.get_fhir_type_name(field, prefix), utils.is_list_type(field))
+        name: _Definition(types[name], utils.is_list_type(field), is_primitive=types[name][0].islower())
         for name, field in fields.items()
     }
+
+
+@cache
+def _by_tag(type_name: str) -> dict[str, tuple[str, _Definition]]:
+    return {_IN_FHIR + name: (name, definition) for name, definition in _definitions(type_name).items()}
 
 
 def root_of(data: bytes) -> str | None:
@@ -105,7 +119,10 @@ def _read_resource(element: Element, place: str) -> dict[str, Any]:
 
 
 def _read_children(element: Element, type_name: str, place: str) -> dict[str, Any]:
-    found: dict[str, Any] = {key: text for key, text in element.items() if key in ("id", "url")}
+    found: dict[str, Any] = {}
+    for key, text in element.items():
+        if key in ("id", "url"):
+            found[key] = text
     groups: dict[str, list[Element]] = {}
     loose_text = element.text and element.text.strip()
     for child in element:
@@ -115,10 +132,13 @@ def _read_children(element: Element, type_name: str, place: str) -> dict[str, An
         raise MalformedError("not valid FHIR: a value belongs in the attribute `value`", place)
     if narratives := groups.pop(_NARRATIVE, None):
         found["div"] = tostring(narratives[-1], "unicode")
-    for group in groups.values():
-        name = _name_of(group[0], place)
-        definition = _definitions(type_name).get(name, _UNKNOWN)
-        value, extra = _read_group(group, definition, f"{place}.{name[:64]}")
+    known = _by_tag(type_name)
+    for tag, group in groups.items():
+        name, definition = known.get(tag) or (_name_of(group[0], place), _UNKNOWN)
+        if len(group) == 1 and not definition.repeats:
+            value, extra = _read_element(group[0], definition, f"{place}.{name[:64]}")
+        else:
+            value, extra = _read_group(group, definition, f"{place}.{name[:64]}")
         if value is not None:
             found[name] = value
         if extra is not None:
@@ -128,8 +148,6 @@ def _read_children(element: Element, type_name: str, place: str) -> dict[str, An
 
 def _read_group(group: list[Element], definition: _Definition, place: str) -> tuple[object, object]:
     """As `_read_element`, for all the children that have one name."""
-    if len(group) == 1 and not definition.repeats:
-        return _read_element(group[0], definition, place)
     read = [_read_element(each, definition, f"{place}[{n}]") for n, each in enumerate(group)]
     values, extras = zip(*read, strict=True)
     return (
@@ -160,29 +178,36 @@ def _read_element(element: Element, definition: _Definition, place: str) -> tupl
 def from_json(data: bytes) -> bytes:
     """Convert one of our own resources. Narratives and extensions on primitives are not supported."""
     resource = _DIGITS_KEPT.decode(data)
-    root = Element(resource["resourceType"], xmlns=NAMESPACE)
-    _write_children(root, resource, resource.pop("resourceType"))
-    document: bytes = tostring(root, "UTF-8", xml_declaration=True)
-    return document
+    name = resource.pop("resourceType")
+    document = _DECLARATION + _written(name, name, resource, f' xmlns="{NAMESPACE}"')
+    return document.encode()
 
 
-def _write_children(parent: Element, children: dict[str, Any], type_name: str) -> None:
-    definitions = _definitions(type_name)
-    for name in sorted(children, key=list(definitions).index):
+def _written(tag: str, type_name: str, children: dict[str, Any], attributes: str = "") -> str:
+    """Joining text takes a fraction of the time that building and serialising a tree would."""
+    definitions, parts = _definitions(type_name), []
+    for name in sorted(children, key=_order(type_name).__getitem__):
         definition, value = definitions[name], children[name]
         if (type_name, name) == ("Extension", "url") or (name == "id" and "meta" not in definitions):
-            parent.set(name, value)
-        else:
-            for each in value if definition.repeats else [value]:
-                _write_element(SubElement(parent, name), each, definition)
+            attributes += f' {name}="{_escaped(value)}"'
+            continue
+        for each in value if definition.repeats else (value,):
+            if definition.is_primitive:
+                parts.append(f'<{name} value="{_escaped(each)}" />')
+            elif definition.type == "Resource":
+                kind = each.pop("resourceType")
+                parts.append(f"<{name}>{_written(kind, kind, each)}</{name}>")
+            else:
+                parts.append(_written(name, definition.type, each))
+    return f"<{tag}{attributes}>{''.join(parts)}</{tag}>" if parts else f"<{tag}{attributes} />"
 
 
-def _write_element(element: Element, value: Any, definition: _Definition) -> None:
-    if definition.is_primitive:
-        text = str(value).lower() if isinstance(value, bool) else str(value)
-        element.set("value", _NOT_IN_XML.sub("\ufffd", text))
-    elif definition.type == "Resource":
-        name = value.pop("resourceType")
-        _write_children(SubElement(element, name), value, name)
-    else:
-        _write_children(element, value, definition.type)
+@cache
+def _order(type_name: str) -> dict[str, int]:
+    return {name: place for place, name in enumerate(_definitions(type_name))}
+
+
+def _escaped(value: object) -> str:
+    if not isinstance(value, str):
+        return str(value).lower()
+    return _SPECIAL.sub(lambda found: _ESCAPES.get(found[0], "\ufffd"), value)
