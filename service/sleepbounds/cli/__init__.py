@@ -67,6 +67,8 @@ def _imported(command_name: str) -> click.Command:
         command: click.Command = getattr(import_module(f"{__name__}.commands.{name}"), name)
     finally:
         gc.freeze()
+        # A study is read into thousands of objects. Collecting after every 700 would look at each many times.
+        gc.set_threshold(20_000)
         gc.enable()
     return command
 

@@ -12,8 +12,6 @@ import click
 
 from sleepbounds.app import Service, ServiceSettings
 from sleepbounds.app.access.access_log import Access, logged
-from sleepbounds.app.jobs.runner import Runner
-from sleepbounds.app.operations.keys import load_signer
 from sleepbounds.app.operations.logs import configure_logs, log_crashes
 from sleepbounds.app.service import NO_STORE_ADVICE
 from sleepbounds.errors import InputError, SettingsError
@@ -79,18 +77,22 @@ def opened(
 def running_embedded(service: Service, listener: socket.socket, stopping: threading.Event) -> Iterator[None]:
     """The worker and the web server, in threads. The server stops first, so its last posts get results."""
     from sleepbounds.web.servers.embedded import serving
-    from sleepbounds.worker import working
 
-    with working(Runner(service, load_signer(service)), stopping), serving(service, listener):
+    with _worker(service, stopping), serving(service, listener):
         yield
 
 
 def own_worker(service: Service, stopping: threading.Event) -> AbstractContextManager[object]:
     """A door of the embedded set-up works its own jobs."""
+    return nullcontext() if service.settings.is_cluster else _worker(service, stopping)
+
+
+def _worker(service: Service, stopping: threading.Event) -> AbstractContextManager[object]:
+    """These are slow to import, and most commands run no job."""
+    from sleepbounds.app.jobs.runner import Runner
+    from sleepbounds.app.operations.keys import load_signer
     from sleepbounds.worker import working
 
-    if service.settings.is_cluster:
-        return nullcontext()
     return working(Runner(service, load_signer(service)), stopping)
 
 

@@ -8,7 +8,7 @@ import json
 import mmap
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date
 from functools import partial
 from os import PathLike
@@ -25,7 +25,15 @@ from sleepbounds.fhir.submission.fetched import add_fetched
 from sleepbounds.fhir.submission.parameters import unwrap
 from sleepbounds.fhir.submission.read import draft_patient
 from sleepbounds.ingest.basis import code_map, hl7_site, labels, load_basis
-from sleepbounds.labfiles import Details, Folder, apply_details, draft_lab_file, folder_on_disk, nights_in
+from sleepbounds.labfiles import (
+    Details,
+    Folder,
+    apply_details,
+    companions_in,
+    draft_lab_file,
+    folder_on_disk,
+    nights_in,
+)
 from sleepbounds.labfiles.readers.hypnodensity import parse_hypnodensity
 from sleepbounds.labfiles.readers.night import draft_night
 from sleepbounds.study import Draft, Identifier, Link, RecordingDraft, ScoreWindow, Study, assemble
@@ -54,6 +62,8 @@ class Source(msgspec.Struct, frozen=True):
     line: int | None = None
     mapped: memoryview | None = None
     """In place of `data`, an EDF too large to load. Only its annotations are ever read."""
+    companions: frozenset[str] | None = None
+    """The only files of its folder that it can need, if those are known."""
 
     @property
     def place(self) -> str:
@@ -109,7 +119,24 @@ def read_file(
 ) -> list[Study]:
     """The studies in a file of any format: one, or one for each HL7 message or line of a `.jsonl`."""
     basis = basis or load_basis()
-    return [read_source(source, details, basis) for source in sources_in(Path(path))]
+    return [read_source(source, details, basis) for source in Neighbourhood().sources_in(Path(path))]
+
+
+class Neighbourhood:
+    """Looks through each folder once, where every Domino night in it would otherwise do so again."""
+
+    def __init__(self) -> None:
+        self._companions: dict[Path, dict[str, frozenset[str]]] = {}
+
+    def sources_in(self, path: Path) -> Iterator[Source]:
+        return (replace(source, companions=self._of(source.path)) for source in sources_in(path))
+
+    def _of(self, path: Path) -> frozenset[str] | None:
+        if path.suffix.lower() == ".txt" and path.parent not in self._companions:
+            self._companions[path.parent] = {}
+            with suppress(InputError):  # a file that cannot be read is reported in its turn
+                self._companions[path.parent] = companions_in(folder_on_disk(path.parent))
+        return self._companions.get(path.parent, {}).get(path.name)
 
 
 def read_hypnodensity(path: str | PathLike[str]) -> HypnodensityDraft:
@@ -174,7 +201,10 @@ def read_source(source: Source, details: Details, basis: Basis, folder: Folder |
     """`folder` holds the other files of a set. By default it is the source's own."""
     with naming(source.place):
         check_size(len(source.data))
-        draft = _draft(source, details, basis, folder or folder_on_disk(source.path.parent))
+        folder = folder or folder_on_disk(source.path.parent)
+        draft = _draft(
+            source, details, basis, folder.only(source.companions) if source.companions else folder
+        )
         return _assemble(draft, basis)
 
 

@@ -6,7 +6,7 @@ one clock and looks up their labels. The plain night, panel and cohort table rea
 
 from sleepbounds.labfiles.details import Details, StampedAt, apply_details
 from sleepbounds.labfiles.folder import Folder, folder_of, folder_on_disk
-from sleepbounds.labfiles.formats import draft_lab_file, nights_in, one_for_each_study
+from sleepbounds.labfiles.formats import companions_in, draft_lab_file, nights_in, one_for_each_study
 from sleepbounds.labfiles.labels import UNKNOWN_LABEL, Labels, parse_labels
 from sleepbounds.tabular.spelling import DateOrder
 
@@ -18,6 +18,7 @@ __all__ = [
     "Labels",
     "StampedAt",
     "apply_details",
+    "companions_in",
     "draft_lab_file",
     "folder_of",
     "folder_on_disk",

@@ -71,6 +71,10 @@ def nights_in(folder: Folder) -> list[str]:
     return [night[0] for night in domino.nights_of(domino.channels_in(folder, folder.names()))]
 
 
+def companions_in(folder: Folder) -> dict[str, frozenset[str]]:
+    return domino.companions_of(domino.channels_in(folder, folder.names()))
+
+
 def _ucd_pair(name: str) -> tuple[str, str] | None:
     if not (found := _UCD_NAME.fullmatch(name)):
         return None

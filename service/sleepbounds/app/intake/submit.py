@@ -37,7 +37,6 @@ from sleepbounds.app.service import Service
 from sleepbounds.errors import InputError, TooLargeError
 from sleepbounds.fhir.submission.fetched import Fetched
 from sleepbounds.fhir.submission.parameters import unwrap
-from sleepbounds.fhir.submission.validation import faults_in
 from sleepbounds.ingest.reading import fhir_text, read_options, read_submission
 from sleepbounds.record import digest_of
 from sleepbounds.record.access import Interaction
@@ -233,6 +232,8 @@ class Validation(NamedTuple):
 
 def validate(service: Service, body: bytes, media_type: str, query: list[tuple[str, str]]) -> Validation:
     """Say what `submit` would refuse or skip in this submission, and store nothing."""
+    from sleepbounds.fhir.submission.validation import faults_in  # fhir.resources is slow to import
+
     now = service.now()
     read = partial(read_submission, basis=service.basis, received=now.date())
     faults: list[InputError] = []

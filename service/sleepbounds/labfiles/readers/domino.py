@@ -78,22 +78,45 @@ def channels_in(folder: Folder, names: Iterable[str]) -> list[Channel]:
     return [each for name in texts if (each := channel_of(name, folder.head(name, _HEAD_BYTES) or b""))]
 
 
+class _Calendar:
+    """Channels by the day they began, so that a large folder takes linear time."""
+
+    def __init__(self, channels: Iterable[Channel] = ()) -> None:
+        self._by_day: dict[object, list[Channel]] = defaultdict(list)
+        for channel in channels:
+            self.add(channel)
+
+    def add(self, channel: Channel) -> None:
+        for day in self._days(channel, (0,)):
+            self._by_day[day].append(channel)
+
+    def night_of(self, channel: Channel) -> Iterator[Channel]:
+        near = (each for day in self._days(channel, (-1, 0, 1)) for each in self._by_day[day])
+        return filter(channel.shares_night, near)
+
+    @staticmethod
+    def _days(channel: Channel, steps: tuple[int, ...]) -> list[object]:
+        starts = filter(None, map(channel.start, DateOrder))
+        days: list[object] = [start.toordinal() + step for start in starts for step in steps]
+        return days or [channel.fields.get("start time")]
+
+
 def nights_of(channels: list[Channel]) -> list[list[str]]:
     """The names of each night's files, the one to open first."""
-    nights: list[list[Channel]] = []
-    by_day: dict[object, list[list[Channel]]] = defaultdict(list)  # so that a large folder takes linear time
+    firsts, nights = _Calendar(), defaultdict(list)
     for channel in sorted(channels, key=lambda channel: not channel.is_scoring):
-        days = [start.toordinal() for order in DateOrder if (start := channel.start(order))]
-        keys: list[object] = [day + step for day in days for step in (-1, 0, 1)]
-        keys = keys or [channel.fields.get("start time")]
-        near = (night for key in keys for night in by_day[key])
-        if night := next((each for each in near if channel.shares_night(each[0])), None):
-            night.append(channel)
-        else:
-            nights.append([channel])
-            for key in days or keys:
-                by_day[key].append(nights[-1])
-    return [[channel.name for channel in night] for night in nights]
+        first = next(firsts.night_of(channel), channel)
+        if first is channel:
+            firsts.add(channel)
+        nights[first.name].append(channel.name)
+    return list(nights.values())
+
+
+def companions_of(channels: list[Channel]) -> dict[str, frozenset[str]]:
+    """For each file that can stand for its night, all that `read_domino` would take with it."""
+    calendar = _Calendar(channels)
+    scorings = (each for each in channels if each.is_scoring)
+    return {given.name: frozenset(each.name for each in calendar.night_of(given)) for given in scorings}
 
 
 def read_domino(given: Channel, content: bytes, details: Details, folder: Folder) -> Export:
