@@ -42,6 +42,7 @@ def http_doors(client, body):
         "search by patient": lambda: client.call(f"/fhir/Observation?patient={patient}"),
         "search, a page of 50": lambda: client.call("/fhir/DiagnosticReport"),
         "$report, HTML": lambda: client.call(f"{address}/$report"),
+        "$report, PDF": lambda: client.call(f"{address}/$report", headers={"Accept": "application/pdf"}),
     }
     return {name: median_ms(call, 15) for name, call in calls.items()}
 

@@ -188,6 +188,22 @@ def test_doubles_that_a_race_left_at_the_server_are_struck_out(service, hospital
     assert sorted(each["status"] for each in coded(hospital, "ahi")) == ["entered-in-error", "final"]
 
 
+@pytest.mark.parametrize("reply", [None, searchset(), Reply(400, outcome()), Reply(500, outcome())])
+def test_a_correction_searches_for_many_at_once_where_the_server_can(service, hospital, analyse, reply):
+    analyse(counted_study())
+    deliver(service)
+    sent = {each["id"] for each in hospital.held("Observation")}
+    if reply:
+        hospital.fail(99, reply, lambda call: "%2C" in call.path)
+    hospital.calls.clear()
+    analyse(counted_study(120))
+    deliver(service, rounds=2)
+    searches = [call for call in hospital.calls if call.path.startswith("Observation?")]
+    assert len(searches) > len(sent) if reply else len(searches) <= 2
+    assert states(service) == ["sent", "sent"]
+    assert {each["id"] for each in hospital.held("Observation") if each["status"] == "amended"} == sent
+
+
 def test_a_search_that_ignores_the_identifier_overwrites_nothing(service, hospital, analyse):
     analyse(counted_study())
     deliver(service)

@@ -18,10 +18,6 @@ from sleepbounds.app.jobs.handoff import Handoff
 from sleepbounds.app.results.archive import Archive
 from sleepbounds.app.results.record_reader import RecordReader
 from sleepbounds.auth.people import SignInSettings
-from sleepbounds.auth.trust import Trust, TrustSettings
-from sleepbounds.ehr.client import FhirClient
-from sleepbounds.ehr.client_keys import published_keys
-from sleepbounds.ehr.fetching import Fetcher
 from sleepbounds.ehr.settings import EhrSettings, check_settings
 from sleepbounds.errors import SettingsError
 from sleepbounds.ingest.basis import load_basis
@@ -32,6 +28,9 @@ from sleepbounds.store.contents import PackedBasis
 
 if TYPE_CHECKING:
     from sleepbounds.auth.openid import Provider
+    from sleepbounds.auth.trust import Trust
+    from sleepbounds.ehr.client import FhirClient
+    from sleepbounds.ehr.fetching import Fetcher
     from sleepbounds.queue import Queue
 
 NO_STORE_ADVICE = "check the settings, or start one with `sleepbounds migrate` or `sleepbounds restore`"
@@ -61,6 +60,8 @@ def utc_now() -> datetime:
 
 @dataclass(frozen=True)
 class Service:
+    """A part that needs Celery, httpx or JOSE imports it on first use, since most commands need none."""
+
     settings: ServiceSettings
     database: Database
     job_notifications: JobNotifications
@@ -83,7 +84,7 @@ class Service:
 
     @cached_property
     def queue(self) -> "Queue":
-        from sleepbounds.queue import Queue  # most commands send nothing, and Celery is slow to import
+        from sleepbounds.queue import Queue
 
         return Queue(self.settings.broker_url)
 
@@ -107,7 +108,9 @@ class Service:
         return RecordReader(self.database, lambda: local_keyring(self.settings))
 
     @cached_property
-    def trust(self) -> Trust:
+    def trust(self) -> "Trust":
+        from sleepbounds.auth.trust import Trust, TrustSettings
+
         return Trust.of(load(TrustSettings))
 
     @cached_property
@@ -125,18 +128,25 @@ class Service:
         return Provider(settings)
 
     @cached_property
-    def ehr(self) -> FhirClient | None:
+    def ehr(self) -> "FhirClient | None":
         """Made on first use, so that only the processes that call the EHR need its key."""
+        from sleepbounds.ehr.client import FhirClient
+
         return FhirClient.open(self.settings, self.now) if self.settings.ehr_url else None
 
     @cached_property
     def published_keys(self) -> list[dict[str, object]]:
+        from sleepbounds.ehr.client_keys import published_keys
+
         return published_keys(self.settings)
 
     @cached_property
-    def fetcher(self) -> Fetcher | None:
-        client = self.ehr if self.settings.ehr_fetch else None
-        return Fetcher(client, self.settings.ehr_fetch_seconds) if client else None
+    def fetcher(self) -> "Fetcher | None":
+        if not (self.settings.ehr_fetch and self.ehr):
+            return None
+        from sleepbounds.ehr.fetching import Fetcher
+
+        return Fetcher(self.ehr, self.settings.ehr_fetch_seconds)
 
     def close(self) -> None:
         for name in ("ehr", "job_notifications", "queue"):

@@ -119,7 +119,7 @@ class FhirClient:
         return found
 
     def identified(self, kind: str, *any_of: Identifier) -> Matches[ServerResource]:
-        """The resources with any of these identifiers, or RefusedError if the server ignored the parameter."""
+        """The resources with any of these identifiers, or RefusedError if the server ignored them."""
         found = self.search(kind, identifier=",".join(map(token, any_of))).map(answers.held)
         if any(set(any_of).isdisjoint(each.identifiers) for each in found):
             raise RefusedError(f"the search for {kind} by identifier gave one that does not have it")

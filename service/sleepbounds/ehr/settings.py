@@ -3,14 +3,16 @@
 import ssl
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-import httpx
 from msgspec import Meta, Struct
 
 from sleepbounds.addresses import is_protected, parse_url
 from sleepbounds.errors import SettingsError
 from sleepbounds.settings import variable
+
+if TYPE_CHECKING:
+    import httpx
 
 
 class Route(StrEnum):
@@ -71,7 +73,7 @@ def check_settings(settings: EhrSettings) -> None:
             raise SettingsError("a proxy could read plain HTTP, so use https", variable("ehr_proxy_url"))
 
 
-def address(settings: EhrSettings, field: str) -> httpx.URL:
+def address(settings: EhrSettings, field: str) -> "httpx.URL":
     is_mllp = field == "ehr_mllp_url"
     url = _parse(getattr(settings, field) or "", field, ("mllps", "mllp") if is_mllp else ("https", "http"))
     if url.userinfo or url.fragment or (url.query and field != "ehr_token_url"):
@@ -87,7 +89,7 @@ def address(settings: EhrSettings, field: str) -> httpx.URL:
     return url
 
 
-def is_private(url: httpx.URL, settings: EhrSettings) -> bool:
+def is_private(url: "httpx.URL", settings: EhrSettings) -> bool:
     return is_protected(url, _listed(settings.ehr_plaintext_hosts))
 
 
@@ -105,7 +107,7 @@ def tls_context(settings: EhrSettings) -> ssl.SSLContext:
     return context
 
 
-def _parse(text: str, field: str, schemes: tuple[str, str]) -> httpx.URL:
+def _parse(text: str, field: str, schemes: tuple[str, str]) -> "httpx.URL":
     return parse_url(text, variable(field), schemes)
 
 

@@ -202,9 +202,9 @@ def read_source(source: Source, details: Details, basis: Basis, folder: Folder |
     with naming(source.place):
         check_size(len(source.data))
         folder = folder or folder_on_disk(source.path.parent)
-        draft = _draft(
-            source, details, basis, folder.only(source.companions) if source.companions else folder
-        )
+        if source.companions:
+            folder = folder.only(source.companions)
+        draft = _draft(source, details, basis, folder)
         return _assemble(draft, basis)
 
 

@@ -157,6 +157,13 @@ def test_analyze_starts_without_the_heavy_libraries(saved):
     )
 
 
+@pytest.mark.parametrize("command", ["token", "audit"])
+def test_a_store_command_starts_without_the_libraries_of_the_doors(command):
+    script = f"import sys, sleepbounds.cli.commands.{command}; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"flask", "celery", "pydantic", "httpx", "joserfc"} & set(modules)
+
+
 def test_a_long_run_on_several_cores_says_the_same_in_the_same_order(saved, tmp_path):
     files = [saved(night(300 + 10 * number), f"{number}.json") for number in range(14)]
     files[3].write_text("{")

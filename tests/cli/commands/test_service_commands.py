@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from sleepbounds.app import Service, ServiceSettings
-from sleepbounds.app.access.tokens import authenticate
+from sleepbounds.app.access.authentication import authenticate
 from sleepbounds.app.operations.keys import load_signer
 from sleepbounds.auth import Caller, RefusedTokenError, Scope
 from sleepbounds.errors import SettingsError

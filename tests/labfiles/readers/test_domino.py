@@ -1,8 +1,10 @@
 import pytest
 
-from sleepbounds.api import read_file
+from sleepbounds.api import load_basis, read_file
 from sleepbounds.cli.inputs import Inputs
 from sleepbounds.errors import InputError
+from sleepbounds.labfiles import Details
+from sleepbounds.labfiles.readers import domino as reader
 from tests.support.lab_files import EVENTS, STAGES, domino, domino_file, kinds, marked, read_files, scoring
 from tests.support.needs import REAL_DATA, real_data
 
@@ -17,6 +19,22 @@ def test_either_file_both_or_their_folder_is_one_night(given, tmp_path):
     [source] = Inputs([tmp_path / name for name in given]).sources()
     [study] = read_file(source.path)
     assert (marked(study), study.name) == ((STAGES, EVENTS), f"{tmp_path.name}-2026-03-14")
+
+
+@pytest.mark.parametrize("pattern", [None, "*Flow*"])
+def test_a_folder_of_many_nights_is_looked_through_a_few_times_only(pattern, tmp_path, monkeypatch):
+    years = range(2000, 2020)
+    for year in years:
+        for name, text in domino().items():
+            (tmp_path / f"{year} {name}").write_text(text.replace("2026", str(year)))
+    looked, look = [], reader.channel_of
+    monkeypatch.setattr(reader, "channel_of", lambda name, head: looked.append(name) or look(name, head))
+    inputs = Inputs(sorted(tmp_path.glob(pattern)) if pattern else [tmp_path])
+    studies = list(inputs.each(lambda study: study, Details(), load_basis({})))
+    assert [(each.start.year, marked(each)) for each in studies] == [
+        (year, (STAGES, EVENTS)) for year in years
+    ]
+    assert max(map(looked.count, looked)) <= 4
 
 
 def test_another_nights_profile_is_not_taken():

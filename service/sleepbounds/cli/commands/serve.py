@@ -1,5 +1,6 @@
 """`sleepbounds serve`."""
 
+import gc
 import logging
 import os
 import shutil
@@ -35,6 +36,7 @@ def serve(host: str, port: int) -> None:
         else:
             stopping = stop_signal()
             with running_embedded(service, listener, stopping):
+                gc.freeze()  # or each full collection would walk through Flask and Celery
                 log.info("serving", setup="embedded", **details)
                 wait_for_stop(stopping)
                 log.info("stopping")

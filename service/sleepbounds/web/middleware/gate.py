@@ -23,8 +23,8 @@ from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Forbidden, ServiceUnavailable, Unauthorized
 
 from sleepbounds.app.access.access_log import Access, log_access, note_patient_of_job
+from sleepbounds.app.access.authentication import authenticate
 from sleepbounds.app.access.sessions import resume_session
-from sleepbounds.app.access.tokens import authenticate
 from sleepbounds.app.results.stored_reports import REPORT_ID
 from sleepbounds.auth import Caller, RefusedTokenError, Scope
 from sleepbounds.auth.key_set import RETRY_S, KeysUnavailableError

@@ -10,7 +10,7 @@ from werkzeug import Response
 from werkzeug.exceptions import Unauthorized
 
 from sleepbounds.app.access import sessions
-from sleepbounds.app.access.tokens import authenticate
+from sleepbounds.app.access.authentication import authenticate
 from sleepbounds.auth import Caller, RefusedTokenError
 from sleepbounds.auth.people import ProviderError
 from sleepbounds.web.context import current_service, root_url
