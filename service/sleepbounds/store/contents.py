@@ -35,7 +35,7 @@ def inflate(deflated: object) -> bytes:
     """Takes any object, since SQLite lets a damaged column hold any type."""
     stream = isal_zlib.decompressobj()
     if isinstance(deflated, bytes):
-        with suppress(isal_zlib.error):
+        with suppress(isal_zlib.error):  # type: ignore[arg-type]
             content = stream.decompress(deflated, _MOST_BYTES)
             if stream.eof and not stream.unused_data:
                 return content

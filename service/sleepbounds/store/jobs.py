@@ -5,6 +5,7 @@ queued ── claim ──> running ── end ──> done or failed
    └── lease expires ──┘
 """
 
+from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -94,7 +95,8 @@ _CHANGE_HELD = update(jobs).where(_THIS, jobs.c.lease == bindparam("held"))
 
 
 def _job(row: Row[Any]) -> Job:
-    return structs.replace(Job(*row), state=JobState(row.state))
+    values: Sequence[Any] = row
+    return structs.replace(Job(*values), state=JobState(row.state))
 
 
 def add(connection: Connection, job: Job) -> None:

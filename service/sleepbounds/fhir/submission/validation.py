@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from fhir.resources.R4B.bundle import Bundle, BundleEntry
 from sleepbounds.errors import MalformedError
@@ -83,10 +83,10 @@ def _check_value(model: Any, path: _Path, value: object) -> None:
     """Raises if the value does not fit there, or if it is no element's own, as a resource's type is not."""
     for step in path[:-1]:
         model = model[step] if isinstance(step, int) else getattr(model, model.get_alias_mapping()[step])
-    _type_of(type(model), path[-1]).validate_python(value)
+    _type_of(model.__class__, path[-1]).validate_python(value)
 
 
 @cache
-def _type_of(model: type[BaseModel], element: str) -> TypeAdapter[Any]:
-    field = model.model_fields[model.get_alias_mapping()[element]]  # type: ignore[attr-defined]
+def _type_of(model: Any, element: str) -> TypeAdapter[Any]:
+    field = model.model_fields[model.get_alias_mapping()[element]]
     return TypeAdapter(field.rebuild_annotation())
