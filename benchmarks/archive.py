@@ -1,17 +1,18 @@
 """A large store, built quickly: a few small analyses, sealed over and over under other names and dates.
 
-Study N is `ACC-N` of `Patient/pM`, where M is half of N. The store verifies and can be searched.
-It does not replay, since the text of each report still speaks of the analysis that it was copied from.
+Study N is `ACC-N` of `Patient/pM`, where M is half of N. One patient in twenty is a Smith.
+The store verifies and can be searched. It does not replay, since the text of each report
+still speaks of the analysis that it was copied from.
 """
 
 import hashlib
 from collections import defaultdict
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any
 
 import msgspec
 from msgspec.structs import asdict, replace
-from sqlalchemy import insert
+from sqlalchemy import delete, insert, select
 
 from sleepbounds.analysis import Options, analyze
 from sleepbounds.app import Service
@@ -20,9 +21,11 @@ from sleepbounds.app.operations.keys import load_signer
 from sleepbounds.fhir import Stamp, result_bundle
 from sleepbounds.fhir.elements import FHIR_JSON, concept, quantity
 from sleepbounds.ingest.reading import read_submission
-from sleepbounds.record import AnalysisEntry, format_2
-from sleepbounds.record.seal import seal
-from sleepbounds.store import Lock, contents, records, schema
+from sleepbounds.record import AnalysisEntry, Entry, format_2
+from sleepbounds.record.entries import Review
+from sleepbounds.record.listing import UNREVIEWED, listing_of
+from sleepbounds.record.seal import Head, Signer, seal
+from sleepbounds.store import Lock, contents, records, schema, worklist
 from sleepbounds.store.contents import Content, deflate
 from sleepbounds.store.jobs import Job, JobState
 
@@ -33,6 +36,8 @@ OPTIONS = Options(rules=("osa-adult",))
 _BATCH = 1000
 _EVENTS = range(6, 240, 7)
 _ID, _PATIENT, _ACCESSION = "f" * 32, "Patient/template", "ACC-template"
+_FAMILY, _GIVEN = "Familytemplate", "Giventemplate"
+_GIVEN_NAMES = ("Ada", "Bo", "Carmen", "Dev", "Eun", "Femi", "Greta", "Hugo", "Ines", "John", "Kofi")
 
 Rows = dict[Any, list[dict[str, Any]]]
 
@@ -49,15 +54,40 @@ def fill(service: Service, size: int) -> None:
         rows: Rows = defaultdict(list)
         for number in range(head.number, min(head.number + _BATCH, size)):
             body, entry = _renamed(*templates[number % len(templates)], number)
-            _, sealed = seal(entry, head, signer, entry.recorded_at)
-            head = sealed.head
-            stored = {"digest": head.digest, "signature": sealed.signature, "deflated": deflate(sealed.body)}
-            rows[schema.records].append({"number": head.number, **stored})
+            head = _add_record(rows, entry, head, signer, entry.recorded_at)
             rows[schema.contents].append(body._asdict())
             _add_rows(rows, head.number, entry, service.packed_basis.manifest.digest)
         with service.database.writing(Lock.INTAKE, Lock.CHAIN) as connection:
             for table, values in rows.items():
                 connection.execute(insert(table), values)
+
+
+def review(service: Service, last: int) -> None:
+    """Seal a review of each record up to this one, as a lab that keeps up with its work would have."""
+    signer, now = load_signer(service), service.now()
+    reports = select(*schema.analyses.c["id", "study_id", "patient"])
+    for first in range(1, last + 1, _BATCH):
+        numbers, rows = (first, min(first + _BATCH - 1, last)), Rows({schema.records: [], schema.acts: []})
+        with service.database.writing(Lock.INTAKE, Lock.CHAIN) as connection:
+            head = records.head(connection)
+            for each in connection.execute(reports.where(schema.analyses.c.record_number.between(*numbers))):
+                about = {"patient": each.patient, "study_id": each.study_id, "report_id": each.id}
+                act = Review(id=each.id[::-1], caller="benchmark", reason="read", acted_at=now, **about)
+                head = _add_record(rows, act, head, signer, now)
+                rows[schema.acts].append(asdict(act) | {"kind": act.kind(), "record_number": head.number})
+            for table, values in rows.items():
+                connection.execute(insert(table), values)
+            term, number = schema.worklist.c["term", "record_number"]
+            connection.execute(
+                delete(schema.worklist).where(term + "" == UNREVIEWED, number.between(*numbers))
+            )
+
+
+def _add_record(rows: Rows, entry: Entry, head: Head, signer: Signer, now: datetime) -> Head:
+    _, sealed = seal(entry, head, signer, now)
+    stored = {"digest": sealed.digest, "signature": sealed.signature, "deflated": deflate(sealed.body)}
+    rows[schema.records].append({"number": sealed.number, **stored})
+    return sealed.head
 
 
 def _submission(events: int) -> bytes:
@@ -74,6 +104,8 @@ def _submission(events: int) -> bytes:
     }
     common = {"resourceType": "Observation", "status": "final", "subject": {"reference": _PATIENT}}
     entries = [{"resource": {**common, "code": concept(code), **own}} for code, own in values.items()]
+    name = {"family": _FAMILY, "given": [_GIVEN]}
+    entries.append({"resource": {"resourceType": "Patient", "id": "template", "name": [name]}})
     return msgspec.json.encode({"resourceType": "Bundle", "type": "collection", "entry": entries})
 
 
@@ -103,9 +135,12 @@ def _template(service: Service, events: int) -> tuple[bytes, AnalysisEntry]:
 
 
 def _renamed(body: bytes, template: AnalysisEntry, number: int) -> tuple[Content, AnalysisEntry]:
+    patient = number // 2
     names = {
+        _FAMILY: f"Family{patient}x" if patient % 20 else "Smith",
+        _GIVEN: _GIVEN_NAMES[patient % len(_GIVEN_NAMES)],
         _ID: hashlib.sha256(b"%d" % number).hexdigest()[:32],
-        _PATIENT: f"Patient/p{number // 2}",
+        _PATIENT: f"Patient/p{patient}",
         _ACCESSION: f"ACC-{number}",
         str(FIRST_DAY): str(FIRST_DAY + timedelta(number % DAYS)),
     }
@@ -121,6 +156,7 @@ def _add_rows(rows: Rows, number: int, entry: AnalysisEntry, basis: str) -> None
     analysis, findings = format_2.project(number, entry)
     rows[schema.analyses].append(analysis._asdict())
     rows[schema.findings] += (finding._asdict() for finding in findings)
+    rows[schema.worklist] += worklist.rows(number, listing_of(entry, format_2.result_in(entry)), True, True)
     known_by = {
         name: getattr(analysis, name) for name in ("patient", "identifier_system", "identifier_value")
     }

@@ -280,9 +280,11 @@ def test_a_changed_record_is_refused_at_every_door(service, file, get, rehash):
     edit_record(service, 1, b'"events":200', b'"events":100', rehash)
     paths = [report, f"{report}/$report", f"{report}/$report?_format=pdf", f"/fhir/Observation/{job.id}-ahi"]
     paths += ["/fhir/Observation?patient=p1", f"/fhir/jobs/{job.id}/result", "/audit/evidence?patient=p1"]
-    answers = [*map(get, [*paths, "/app/analyses", f"/app/analyses/{job.id}"])]
+    answers = [*map(get, [*paths, f"/app/analyses/{job.id}"])]
     for answer in (*answers, get(HOOK, method="POST", json=CALL)):
         assert (answer.status_code, "1 fails its check" in answer.text) == (500, True), answer.request
+    worklist = get("/app/analyses").text
+    assert ("1 fails its check" in worklist, "AHI" in worklist) == (True, False)
     assert metric(get, "refused_records") == 1
 
 

@@ -52,7 +52,10 @@ def erase(service, job, number):
     """Leave no trace of the one revision of a study."""
     sql(
         service,
-        *(f"DELETE FROM {table} WHERE record_number = {number}" for table in ("findings", "analyses")),
+        *(
+            f"DELETE FROM {table} WHERE record_number = {number}"
+            for table in ("worklist", "findings", "analyses")
+        ),
         f"DELETE FROM records WHERE number = {number}",
         f"DELETE FROM patient_keys WHERE job_id = '{job.id}'",
         f"DELETE FROM jobs WHERE id = '{job.id}'",

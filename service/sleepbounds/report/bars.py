@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from sleepbounds.result.wording import bounds
 _LEFT, _RIGHT, _TOP = 122, svg.HALF_WIDTH - 12, 17
 _LEAST_HEIGHT, _ROW = 112, 19
 _LONGEST_NAME = 14
+_SMALL_WIDTH, _SMALL_HEIGHT = 160, 14
 
 
 class Bar(NamedTuple):
@@ -49,6 +51,21 @@ def bars_figure(bars: Sequence[Bar], thresholds: Sequence[float], is_graded: boo
         f"{bar.name} {bar.shown} an hour, interval {bounds(bar.span.interval, thresholds)}" for bar in bars
     )
     return svg.figure(svg.HALF_WIDTH, bottom + 32, said, parts)
+
+
+def small_bar(span: RateRange, thresholds: Sequence[float], is_graded: bool = True) -> Markup:
+    """For a row of a list, whose text gives the figures. Its scale is fixed, so that rows can be compared."""
+    edges = (0, *thresholds, 4 * thresholds[-1])
+    edges_x, y = np.linspace(0, _SMALL_WIDTH, len(edges)), _SMALL_HEIGHT / 2
+
+    def place(rate: float) -> float:
+        return float(np.clip(np.interp(rate, edges, edges_x), 4, _SMALL_WIDTH - 4))
+
+    bands = zip(svg.BANDS if is_graded else repeat(svg.BANDS[1]), edges_x, edges_x[1:], strict=False)
+    parts = [svg.box(left, 0, right, _SMALL_HEIGHT, fill) for fill, left, right in bands]
+    parts.append(svg.line((place(span.interval.lower), y), (place(span.interval.upper), y), svg.ACCENT, 6))
+    parts += [svg.dot(place(value), y) for value in {rate.value for rate in (span.least, span.most) if rate}]
+    return svg.figure(_SMALL_WIDTH, _SMALL_HEIGHT, "The interval, drawn as a bar", parts)
 
 
 def _bar(bar: Bar, place: Callable[[float], float], y: float, is_main: bool) -> Iterator[Markup]:

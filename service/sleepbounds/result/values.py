@@ -233,3 +233,9 @@ class Result(Struct, frozen=True, dict=True, kw_only=True, omit_defaults=True):
         """The index that stands for the study under a rule: one that it judges, or else the main one."""
         judged = sorted(self.decisions[rule].thresholds, key=lambda name: not name.startswith(Index.AHI))
         return next((Index(name) for name in (*judged, self.main_index) if name in self.indices), None)
+
+    def leading_for(self, rule: str) -> Lead | None:
+        """As `leading`, if this rule were the headline."""
+        if rule == self.headline or (index := self.index_for(rule)) is None:
+            return self.leading
+        return Lead(index, MEASURE_NAMES[index][0], self.indices[index])

@@ -22,7 +22,8 @@ BY_STUDY = (
     jobs,
 )
 """The tables whose rows go by their `study_id`, in an order that the foreign keys allow."""
-ERASED_FROM = (*BY_STUDY, studies, findings, contents, schema.records, schema.rejected_messages)
+_BY_RECORD = (findings, schema.worklist)
+ERASED_FROM = (*BY_STUDY, *_BY_RECORD, studies, contents, schema.records, schema.rejected_messages)
 KEPT = (
     schema.accesses,
     schema.access_batches,
@@ -89,7 +90,8 @@ def remove(connection: Connection, study_ids: Collection[str], numbers: Collecti
         select(jobs.c.submission, jobs.c.fetched).where(jobs.c.study_id.in_(study_ids))
     )
     digests = {digest for row in inputs for digest in row if digest}
-    connection.execute(delete(findings).where(findings.c.record_number.in_(numbers)))
+    for table in _BY_RECORD:
+        connection.execute(delete(table).where(table.c.record_number.in_(numbers)))
     for table in BY_STUDY:
         connection.execute(delete(table).where(table.c.study_id.in_(study_ids)))
     connection.execute(delete(studies).where(studies.c.id.in_(study_ids)))

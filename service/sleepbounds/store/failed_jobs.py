@@ -22,6 +22,16 @@ class ParkedJob(NamedTuple):
     failure: str
 
 
+class Unanalysed(NamedTuple):
+    """A submission that has no result: its job is parked, or has not ended."""
+
+    study_id: str
+    patient: str
+    accession: str | None
+    received_at: datetime
+    has_failed: bool
+
+
 _later = jobs.alias("later")
 _SENT_AGAIN = exists().where(
     _later.c.study_id == jobs.c.study_id,
@@ -36,6 +46,18 @@ _PARKED = (text("jobs.state = 'failed'"), _LIVE, ~_SENT_AGAIN)
 def every(connection: Connection) -> list[ParkedJob]:
     found = select(*jobs.c[ParkedJob._fields]).where(*_PARKED).order_by(jobs.c.ended_at)
     return [ParkedJob(*row) for row in connection.execute(found)]
+
+
+def unanalysed(connection: Connection) -> list[Unanalysed]:
+    """The parked ones first, and of each kind the latest first."""
+    study = studies.alias("study")
+    rows = select(*study.c["id", "patient", "identifier_value"], jobs.c.received_at)
+    rows = rows.join_from(jobs, study, study.c.id == jobs.c.study_id)
+    kinds = {True: rows.where(*_PARKED), False: rows.where(jobs.c.due_at.is_not(None))}
+    found = [
+        Unanalysed._make((*row, kind)) for kind, query in kinds.items() for row in connection.execute(query)
+    ]
+    return sorted(found, key=lambda each: (each.has_failed, each.received_at), reverse=True)
 
 
 def count(connection: Connection) -> int:

@@ -12,9 +12,11 @@ from functools import cache
 from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Connection, Executable, bindparam, exists, insert, select
 
+from sleepbounds.errors import MalformedError
 from sleepbounds.fhir.search.parameters import PATIENTS
-from sleepbounds.fhir.search.query import Search
+from sleepbounds.fhir.search.query import BareNumber, Criterion, Search, keys_among
 from sleepbounds.record.entries import KeyLink, Merge
+from sleepbounds.store import worklist
 from sleepbounds.store.acts import IS_HELD, in_force
 from sleepbounds.store.engine.database import is_storable
 from sleepbounds.store.engine.inspection import pages
@@ -152,12 +154,27 @@ def filed_under(connection: Connection, keys: Collection[str]) -> set[str]:
 def by_every_key(connection: Connection, search: Search) -> Search:
     """The search, with each patient that it names given by all of their keys."""
     criteria = (
-        each._replace(any_of=tuple(sorted(person(connection, *each.any_of))))
+        each._replace(any_of=tuple(sorted(person(connection, *_keys_in(connection, each)))))
         if each.name in PATIENTS
         else each
         for each in search.criteria
     )
     return replace(search, criteria=tuple(criteria))
+
+
+def _keys_in(connection: Connection, criterion: Criterion) -> list[str]:
+    keys = keys_among(criterion.any_of)
+    for number in (each.value for each in criterion.any_of if isinstance(each, BareNumber)):
+        # Until the worklist is complete, it could miss a second person with this number.
+        if worklist.is_complete(connection):
+            alike = worklist.keys_numbered(connection, number)
+        else:
+            alike = resolve(connection, [number])[number]
+        same = [key for key in alike if key.partition("|")[2] == number]
+        if are_several(connection, filed_under(connection, person(connection, *same))):
+            raise MalformedError("several patients have this number; write system|value", criterion.name)
+        keys += same
+    return keys
 
 
 def resolve(connection: Connection, names: Collection[str]) -> dict[str, set[str]]:

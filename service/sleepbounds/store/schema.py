@@ -21,7 +21,7 @@ from sqlalchemy import (
     text,
 )
 
-SCHEMA_REVISION = "0008"
+SCHEMA_REVISION = "0009"
 
 
 class Instant(TypeDecorator[datetime]):
@@ -193,6 +193,18 @@ studies = Table(
     Index("studies_by_current_record", "current_record"),
     Index("studies_by_patient", "patient"),
     Index("studies_by_identifier", "identifier_value"),
+)
+
+# An aid to finding, whose terms follow from the records and the acts. A term's rows lie in the list's order.
+worklist = Table(
+    "worklist",
+    metadata,
+    # Compared byte by byte, so that the terms with one prefix are one range.
+    Column("term", Text().with_variant(Text(collation="C"), "postgresql"), primary_key=True),
+    Column("day", Date, primary_key=True),
+    Column("record_number", BigInteger, primary_key=True),
+    Index("worklist_by_record", "record_number", "term"),
+    sqlite_with_rowid=False,
 )
 
 jobs = Table(

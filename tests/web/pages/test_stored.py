@@ -1,6 +1,5 @@
-"""The pages that read what is stored: the look-up and the cohort audit."""
+"""The pages that read what is stored: the audit, and what they share."""
 
-import html
 import re
 
 import pytest
@@ -8,10 +7,8 @@ import pytest
 from sleepbounds.auth import Scope
 from sleepbounds.fhir.search.query import Search
 from sleepbounds.store import access_log
-from sleepbounds.web.pages import worklist
 from tests.support import bundles as b
 from tests.support.report_cases import MARKUP, words
-from tests.support.samples import model_interval
 from tests.support.service import send
 
 # In 6 h: clearly under 15, uncertain under it, uncertain over it, and clearly over it.
@@ -42,32 +39,6 @@ def logged_patients(service, call):
     return {each.patient for each in entries if each.call.startswith(call) and each.caller == "physician"}
 
 
-@pytest.mark.parametrize(
-    ("query", "patients"),
-    [
-        ({}, "dcba"),
-        ({"patient": " b "}, "b"),
-        ({"patient": "Patient/c"}, "c"),
-        ({"study": f"d{MARKUP}"}, "d"),
-        ({"patient": "a", "study": f"d{MARKUP}"}, ""),
-        ({"patient": "urn:other|a"}, ""),
-    ],
-)
-def test_analyses_are_looked_up_by_patient_and_accession_number(client, sign_in, reports, query, patients):
-    sign_in()
-    assert listed(client.get("/app/analyses", query_string=query)) == patients
-
-
-def test_a_long_list_goes_on_by_a_link(client, sign_in, reports, monkeypatch):
-    monkeypatch.setattr(worklist, "PAGE_SIZE", 3)
-    sign_in()
-    first = client.get("/app/analyses")
-    assert "AHI 14.0 {:.1f} to {:.1f} Not eligible, but uncertain".format(*model_interval(84, 6)) in words(
-        first.text
-    )
-    assert listed(client.get(html.unescape(re.search(r'href="([^"]*)">Earlier', first.text)[1]))) == "a"
-
-
 def test_the_cohort_audit_counts_the_sealed_verdicts_of_a_period(client, sign_in, reports):
     sign_in()
     whole = client.get("/app/cohort")
@@ -95,7 +66,7 @@ def test_the_cohort_needs_the_audit_scope_and_names_patients_only_to_readers(cli
         ("cohort?from=March", "from"),
         ("cohort?from=2026-03-02&to=2026-03-01", "to"),
         ("cohort?rule=none", "rule"),
-        ("analyses?patient=a%00", "patient"),
+        ("analyses?from=2026-03-02&to=2026-03-01", "to"),
     ],
 )
 def test_a_wrong_value_is_explained_at_its_own_field(client, sign_in, address, field):

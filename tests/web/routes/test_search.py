@@ -5,10 +5,10 @@ import re
 import pytest
 from sqlalchemy import event, text
 
-from sleepbounds.app.results.search import search_analyses, search_resources
+from sleepbounds.app.results.search import search_resources
 from sleepbounds.app.results.withdrawal import withdraw
 from sleepbounds.fhir.search.parameters import PARAMETERS, SORTS
-from sleepbounds.fhir.search.query import MAX_COUNT, Criterion, Search, parse_search
+from sleepbounds.fhir.search.query import MAX_COUNT, parse_search
 from sleepbounds.web import create_app
 from tests.support import bundles as b
 from tests.support.service import abandon, counted_study, headers_for, issue_of, send
@@ -179,11 +179,6 @@ def test_a_patients_results_can_be_paged_in_any_order(site, service):
         for query, end in (("DiagnosticReport?", ""), ("Observation?code=ahi&", "-ahi")):
             pages = list(site.pages(f"{query}patient=p1&_count=1&_sort={sort}"))
             assert pages == [[days[day] + end] for day in order.split()]
-    latest = search_analyses(service, Search((Criterion("patient", ("Patient/p1",)),), 2, sort="-date"))
-    assert ([each.entry.id for each in latest.records], latest.patients) == (
-        [days["30"], days["20"]],
-        {"Patient/p1"},
-    )
 
 
 def test_the_total_counts_every_page(site):
@@ -219,7 +214,7 @@ def test_every_job_is_a_task_and_searchsets_are_valid_fhir(site, service, runner
 def test_what_is_not_understood_is_refused_and_never_widens_a_search(site):
     site.add(counted_study())
     queries = """patinet=p2 Patient=p2 patient= patient patient=p2, patient=%20 patient=%00 patient:not=p1
-        patient.name=x patient=Group/1 patient=Patient/ patient=a|b patient:identifier=7 identifier=|
+        patient.name=x patient=Group/1 patient=Patient/ patient=a|b patient:identifier=a| identifier=|
         code=a|b|c
         patient:identifier=urn:example:mrn| date=yesterday date=2026-02-30 date=ap2026 date=2026-03-01T25:00Z
         date=0001-01-01T00:00%2B14:00 date=9999-12-31T23:59-14:00 _count=-1 _count=1&_count=2 _total=maybe

@@ -1,4 +1,4 @@
-"""A worker's threads: Celery, sweeper, heartbeat, two auditors, the couriers, and two that ask the EHR.
+"""A worker's threads: Celery, sweeper, heartbeat, three chores, the couriers, and two that ask the EHR.
 
 They are the same in the embedded set-up and in a cluster. Celery runs one job at a time, since a job keeps
 a core busy; to use more cores, start more processes. Each courier has its own thread, so that a slow
@@ -24,6 +24,7 @@ from sleepbounds.app.jobs.runner import Runner
 from sleepbounds.app.jobs.sweeper import SWEEP_EVERY_S, sweep
 from sleepbounds.app.operations.health import REPORT_EVERY_S, report_alive, report_stopped
 from sleepbounds.app.patients.ehr_check import check_next
+from sleepbounds.app.results.worklist_filling import FILL_EVERY_S, fill_worklist
 from sleepbounds.queue import RUN_JOB
 from sleepbounds.store import UnavailableError
 
@@ -73,9 +74,10 @@ def working(runner: Runner, stopping: threading.Event) -> Iterator[None]:
     heartbeat = _start("heartbeat", _keep_reporting, service, stopping)
     consumer = _start("celery", consume)
     sweeper = _start("sweeper", _keep_sweeping, runner, stopping)
-    auditors = [
+    chores = [
         _start("access-log", _repeat, runner.seal_accesses, SEAL_EVERY_S, stopping),
         _start("verify", _repeat, partial(verify_some, service), VERIFY_EVERY_S, stopping),
+        _start("worklist", _repeat, partial(fill_worklist, service, stopping), FILL_EVERY_S, stopping),
     ]
     calls: dict[str, Callable[[], bool]] = {route: each.deliver_next for route, each in couriers.items()}
     if service.settings.ehr_url:
@@ -95,7 +97,7 @@ def working(runner: Runner, stopping: threading.Event) -> Iterator[None]:
         state.should_stop = 0  # type: ignore[assignment]
         if not service.settings.is_cluster:
             service.queue.send("")  # wake the consumer, which checks the flag only between messages
-        for thread in (consumer, sweeper, heartbeat, *auditors):
+        for thread in (consumer, sweeper, heartbeat, *chores):
             thread.join(STOP_WITHIN_S)
         state.should_stop = None
         _attempt(runner.seal_accesses)
@@ -118,7 +120,7 @@ def _attempt(chore: Callable[[], None]) -> bool:
     except UnavailableError as error:
         log.warning("database unavailable", reason=str(error))
     except Exception:
-        log.exception("audit chore failed")
+        log.exception("chore failed")
     else:
         return True
     return False

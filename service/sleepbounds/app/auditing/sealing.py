@@ -5,8 +5,9 @@ from sqlalchemy import Connection
 from sleepbounds.app.service import Service
 from sleepbounds.record import WithdrawalEntry
 from sleepbounds.record.entries import ActEntry
+from sleepbounds.record.listing import listing_of
 from sleepbounds.record.seal import Signer
-from sleepbounds.store import Lock, acts, deliveries, jobs, records, withdrawals
+from sleepbounds.store import Lock, acts, deliveries, jobs, records, withdrawals, worklist
 from sleepbounds.store.jobs import JobState
 from sleepbounds.store.withdrawals import Withdrawal
 
@@ -24,7 +25,9 @@ def seal_acts(service: Service, signer: Signer) -> None:
                 withdrawals.mark_sealed(connection, each.id, record.number)
                 deliveries.release_withdrawal(connection, each.study_id, now)
             else:
-                acts.mark_sealed(connection, each.id, records.append(connection, each, signer, now).number)
+                number = records.append(connection, each, signer, now).number
+                acts.mark_sealed(connection, each.id, number)
+                worklist.add(connection, number, listing_of(each))
 
 
 def _unsealed(connection: Connection) -> list[Withdrawal | ActEntry]:

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from sleepbounds.app.auditing.sealed_lists import Links, batch_causes, erasure_causes
 from sleepbounds.app.auditing.verify_rows import RowChecker
 from sleepbounds.app.auditing.verify_studies import study_faults
+from sleepbounds.app.auditing.verify_worklist import worklist_faults
 from sleepbounds.app.service import Service
 from sleepbounds.record import Entry, Record
 from sleepbounds.record.checkpoint import NO_TRAIL, Checkpoint, extended
@@ -22,6 +23,7 @@ _Opened = dict[int, Record[Entry] | None]
 _NUMBERED = (
     schema.analyses,
     schema.findings,
+    schema.worklist,
     schema.withdrawals,
     schema.acts,
     schema.access_batches,
@@ -79,6 +81,7 @@ class Verification:
             for row in page:
                 yield from self._chain_faults(row, links, opened)
             yield from rows.faults(opened)
+            yield from worklist_faults(connection, opened)
             for record in filter(None, opened.values()):
                 yield from (Fault(record.number, cause) for cause in self._causes(connection, record))
             self._advance(len(page))

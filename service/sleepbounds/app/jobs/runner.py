@@ -21,6 +21,7 @@ from sleepbounds.app.operations.logs import describe
 from sleepbounds.app.service import Service
 from sleepbounds.fhir import Stamp, result_bundle
 from sleepbounds.record import AnalysisEntry
+from sleepbounds.record.listing import Listing, listing_of
 from sleepbounds.record.revisions import is_outdated, succession
 from sleepbounds.record.seal import Signer
 from sleepbounds.store import (
@@ -33,6 +34,7 @@ from sleepbounds.store import (
     patients,
     records,
     studies,
+    worklist,
 )
 from sleepbounds.store.contents import Content
 from sleepbounds.store.deadlines import JOB_LEASE
@@ -45,6 +47,7 @@ class Computed(NamedTuple):
     entry: AnalysisEntry
     awaits_facts: bool
     needs_information: bool
+    listing: Listing
 
 
 class Runner:
@@ -120,7 +123,7 @@ class Runner:
             bundle=msgspec.Raw(result_bundle(result, stamp)),
             result=msgspec.Raw(msgspec.json.encode(result)),
         )
-        return Computed(entry, study.awaits_facts, needs_information(result))
+        return Computed(entry, study.awaits_facts, needs_information(result), listing_of(entry, result))
 
     def finish(self, job: Job, computed: Computed) -> None:
         """The last transaction. Whatever must exist exactly when the result does is written here."""
@@ -131,6 +134,9 @@ class Runner:
                 return
             record = records.append(connection, computed.entry, self._signer, now)
             is_current = studies.move_current(connection, job.study_id) == record.number
+            if is_current and job.revision > 1:
+                worklist.supersede(connection, job.study_id)
+            worklist.add(connection, record.number, computed.listing, is_current)
             if is_current:
                 plan_asking(self.service, connection, job, computed.awaits_facts, computed.needs_information)
             if is_current and job.deliver and self.service.settings.ehr_url:

@@ -1,17 +1,14 @@
 """Searching the current results and the jobs. Every page says whose data it holds."""
 
 from functools import cache, partial
-from typing import NamedTuple
 
 from sleepbounds.app.results.stored_reports import served_resources
 from sleepbounds.app.service import Service
 from sleepbounds.errors import MalformedError
 from sleepbounds.fhir.results.task import TaskRow, task
 from sleepbounds.fhir.search.parameters import PATIENTS
-from sleepbounds.fhir.search.query import Search
+from sleepbounds.fhir.search.query import Search, keys_among
 from sleepbounds.fhir.search.searchset import Match, Page
-from sleepbounds.record import AnalysisEntry, Record
-from sleepbounds.store import patients
 from sleepbounds.store.search import searches
 
 _AMONG = {
@@ -20,16 +17,6 @@ _AMONG = {
     "Provenance": searches.ANALYSES,
     "Task": searches.TASKS,
 }
-
-
-class Analyses(NamedTuple):
-    records: list[Record[AnalysisEntry]]
-    cursor: str | None
-    """Where the next page begins, if there is one."""
-
-    @property
-    def patients(self) -> set[str]:
-        return {record.entry.study.patient for record in self.records}
 
 
 def search_resources(service: Service, resource_type: str, search: Search) -> Page:
@@ -46,16 +33,9 @@ def search_resources(service: Service, resource_type: str, search: Search) -> Pa
     return Page(matches, found.total, found.cursor)
 
 
-def search_analyses(service: Service, search: Search) -> Analyses:
-    """The current analyses, by the parameters of a DiagnosticReport."""
-    found = _find(service, searches.ANALYSES, search)
-    opened = [service.reader.report(row.id) for row in found.rows]
-    return Analyses(list(filter(None, opened)), found.cursor)
-
-
 def patients_named(search: Search) -> list[str]:
     """The patients that a search asks about, whether or not it finds anything."""
-    return search.values_of(*PATIENTS)
+    return keys_among(search.values_of(*PATIENTS))
 
 
 def _find(service: Service, among: searches.Searchable, search: Search) -> searches.Rows:
@@ -64,8 +44,3 @@ def _find(service: Service, among: searches.Searchable, search: Search) -> searc
         raise MalformedError("sorting by date needs a patient or an identifier; try `_lastUpdated`", "_sort")
     with service.database.reading() as connection:
         return searches.find(connection, among, search)
-
-
-def patients_meant(service: Service, name: str) -> set[str]:
-    with service.database.reading() as connection:
-        return patients.resolve(connection, [name])[name]

@@ -13,7 +13,7 @@ from sleepbounds.app.service import Service
 from sleepbounds.errors import ConflictError, UnsoundError, quoted
 from sleepbounds.record.entries import ActEntry, Attestation, Retraction, Review
 from sleepbounds.record.revisions import current_of
-from sleepbounds.store import Lock, acts, jobs, withdrawals
+from sleepbounds.store import Lock, acts, jobs, withdrawals, worklist
 
 
 def review(service: Service, report: StoredReport, caller: str) -> None:
@@ -25,6 +25,7 @@ def review(service: Service, report: StoredReport, caller: str) -> None:
         ):
             grounds = Grounds(caller, f"revision {entry.revision} was reviewed", service.now())
             act(connection, Review, grounds, entry.study.patient, study_id=entry.study_id, report_id=entry.id)
+            worklist.refresh_unreviewed(connection, report.record.number)
 
 
 def attest(service: Service, report: StoredReport, rule: str, items: Collection[str], caller: str) -> None:

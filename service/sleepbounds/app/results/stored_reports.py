@@ -50,12 +50,7 @@ class StoredReport:
 
     @cached_property
     def heading(self) -> Heading:
-        """Format 1 did not seal the patient's name or birth date, so those are read from the submission."""
-        sealed = self.result.heading
-        if self.record.format > 1 or sealed.patient is None:
-            return sealed
-        patient, birth = self._archive.patient(self.entry, self.basis, sealed.patient.link)
-        return replace(sealed, patient=patient or sealed.patient, birth=birth)
+        return heading_in(self._archive, self.record, self.result)
 
     @property
     def bundle(self) -> bytes:
@@ -73,6 +68,15 @@ class StoredReport:
     @cached_property
     def study(self) -> Study:
         return self._archive.study(self.entry, self.basis)
+
+
+def heading_in(archive: Archive, record: Record[AnalysisEntry], result: Result) -> Heading:
+    """Format 1 did not seal the patient's name or birth date, so those are read from the submission."""
+    entry, sealed = record.entry, result.heading
+    if record.format > 1 or sealed.patient is None:
+        return sealed
+    patient, birth = archive.patient(entry, archive.basis(entry.basis), sealed.patient.link)
+    return replace(sealed, patient=patient or sealed.patient, birth=birth)
 
 
 def stored_report(service: Service, report_id: str) -> StoredReport | None:

@@ -16,7 +16,7 @@ from sleepbounds.app.results.stored_reports import REPORT_ID
 from sleepbounds.app.service import Service
 from sleepbounds.errors import ConflictError, InputError, quoted
 from sleepbounds.record.entries import ActEntry, Reinstatement
-from sleepbounds.store import Lock, acts, deliveries, jobs, patients, studies, withdrawals
+from sleepbounds.store import Lock, acts, deliveries, jobs, patients, studies, withdrawals, worklist
 from sleepbounds.store.engine.database import is_storable
 from sleepbounds.store.withdrawals import Withdrawal
 from sleepbounds.study.patient_key import identifier_named
@@ -46,6 +46,7 @@ def withdraw(service: Service, study: str | StudyName, reason: str, caller: str)
         patient, last_record = studies.withdraw(connection, study_id, now)
         withdrawal = Withdrawal(uuid.uuid4().hex, study_id, patient, caller, reason, now, last_record)
         withdrawals.add(connection, withdrawal)
+        worklist.refresh_unreviewed(connection, last_record)
         jobs.fail_unfinished(connection, study_id, now, "the study was withdrawn")
         deliveries.add_withdrawal(connection, study_id, now)
     log.info("study withdrawn", withdrawal_id=withdrawal.id)
@@ -68,6 +69,7 @@ def reinstate(service: Service, study: str | StudyName, reason: str, caller: str
         studies.reinstate(connection, row.id, withdrawal.last_record)
         deliveries.add_current(connection, row.id, service.settings.routes, grounds.now, again=True)
         made = act(connection, Reinstatement, grounds, row.patient, study_id=row.id, undoes=withdrawal.id)
+        worklist.refresh_unreviewed(connection, withdrawal.last_record)
         keys = patients.keys_of_study(connection, row.id) | {row.patient}
         if not doubts_of(connection, row.id) and patients.are_several(connection, keys):
             hold(connection, row.id, grounds._replace(reason=SENT_UNDER_TWO))

@@ -41,6 +41,12 @@ class Token(NamedTuple):
         return self.system in (None, system) and self.code in (None, code)
 
 
+class BareNumber(NamedTuple):
+    """A record number with no word on its system. It is searched for only if one person has it."""
+
+    value: str
+
+
 class Prefix(StrEnum):
     EQ = "eq"
     NE = "ne"
@@ -158,12 +164,11 @@ def _token(text: str) -> Token:
     raise MalformedError(f"{quoted(text)} is not a code or system|code")
 
 
-def _whole_identifier(text: str) -> str:
-    """Require the system, because a value alone could be another patient's number in another system."""
+def _identifier(text: str) -> str | BareNumber:
     system, value = _token(text)
-    if system is None or value is None:
-        raise MalformedError(f"{quoted(text)} is not system|value, or |value where there is no system")
-    return f"{system}|{value}"
+    if value is None:
+        raise MalformedError(f"{quoted(text)} is not a value or system|value")
+    return BareNumber(value) if system is None else f"{system}|{value}"
 
 
 def reference_to(*types: str) -> Kind:
@@ -210,11 +215,15 @@ TOKEN = Kind("token", _token)
 DATE = Kind("date", _date)
 URI = Kind("uri", _unescaped)
 PATIENT = reference_to("Patient")
-IDENTIFIER = Kind("reference", _whole_identifier)
+IDENTIFIER = Kind("reference", _identifier)
 
 PATIENT_PARAMETERS = {
     "patient": Parameter(PATIENT, "An id, `Patient/id`, or a URL that ends so"),
     "patient:Patient": Parameter(PATIENT, "As `patient`"),
-    "patient:identifier": Parameter(IDENTIFIER, "The subject's identifier, as `system|value`"),
+    "patient:identifier": Parameter(IDENTIFIER, "A record number, as `system|value` or alone"),
 }
-"""Each value is read as the key that a patient is known by."""
+"""Each value is read as the key that a patient is known by, or as a `BareNumber`."""
+
+
+def keys_among(values: Iterable[str | BareNumber]) -> list[str]:
+    return [each for each in values if isinstance(each, str)]

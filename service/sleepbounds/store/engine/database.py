@@ -26,6 +26,8 @@ SQLITE_SESSION = ("PRAGMA synchronous = FULL", "PRAGMA fullfsync = ON", "PRAGMA 
 POSTGRESQL_SESSION = (
     "SET TIME ZONE 'UTC'",
     f"SET lock_timeout = '{WAIT_S}s'",
+    # No query here runs long enough to repay compiling it.
+    "SET jit = off",
     # A frozen process must not keep a lock from all the others.
     "SET idle_in_transaction_session_timeout = '30s'",
     # A server tuned for speed would confirm a commit that a crash can still lose.

@@ -80,6 +80,16 @@ def takes_cds_jwt(view: View) -> View:
     return view
 
 
+def unlogged(*parameters: str) -> Callable[[View], View]:
+    """Declare parameters that may hold a name. The access log outlives an erasure, so it omits them."""
+
+    def declare(view: View) -> View:
+        vars(view)["unlogged"] = parameters
+        return view
+
+    return declare
+
+
 def current_caller() -> Caller:
     caller: Caller = g.caller
     return caller
@@ -188,15 +198,21 @@ def _note_patient_in_url(access: Access) -> None:
     """If the route named no patient, as after a refusal, find in the URL whose data was asked for."""
     if found := _RESULT_ID.search(request.path):
         note_patient_of_job(current_service(), access, found[1], None)
-    elif wanted := request.args.get("patient"):
+    elif (wanted := request.args.get("patient")) and not _is_unlogged("patient"):
         with suppress(InputError):
             access.note_patient(PATIENT.parse(wanted))
 
 
 def _call(parameters: Iterable[tuple[str, str]]) -> str:
     """The request line for the log. It is encoded again, so an oddly escaped token is still redacted."""
-    query = urlencode(list(parameters), safe=_PLAIN)
+    query = urlencode(
+        [(name, "REDACTED" if _is_unlogged(name) else v) for name, v in parameters], safe=_PLAIN
+    )
     return f"{request.method} {quote(request.path, safe=_PLAIN)}{'?' if query else ''}{query}"
+
+
+def _is_unlogged(parameter: str) -> bool:
+    return parameter in getattr(current_app.view_functions[request.endpoint or ""], "unlogged", ())
 
 
 def _interaction() -> Interaction:

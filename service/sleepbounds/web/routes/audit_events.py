@@ -8,7 +8,7 @@ from sleepbounds.app.access.audit_events import read_audit_event, search_audit_e
 from sleepbounds.auth import Scope
 from sleepbounds.auth.smart import smart_configuration
 from sleepbounds.fhir.results.audit_event import AUDIT_PARAMETERS, AUDIT_SORTS
-from sleepbounds.fhir.search.query import PATIENT_PARAMETERS, parse_search
+from sleepbounds.fhir.search.query import PATIENT_PARAMETERS, keys_among, parse_search
 from sleepbounds.web.context import current_service, fhir_response
 from sleepbounds.web.middleware.gate import needs, note_patients, open_to_all
 from sleepbounds.web.routes.search import search_pairs, search_response, searches
@@ -39,7 +39,7 @@ def search() -> Response:
     pairs = search_pairs()
     wanted = parse_search(pairs, AUDIT_PARAMETERS, AUDIT_SORTS)
     page = search_audit_events(current_service(), wanted)
-    note_patients(*page.patients, *wanted.values_of(*PATIENT_PARAMETERS))
+    note_patients(*page.patients, *keys_among(wanted.values_of(*PATIENT_PARAMETERS)))
     return search_response(page, "AuditEvent", pairs)
 
 
