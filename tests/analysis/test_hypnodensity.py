@@ -12,6 +12,7 @@ from sleepbounds.fhir.xml import from_json
 from sleepbounds.study import study_digest
 from tests.support import bundles
 from tests.support.panels import codes
+from tests.support.service import run_command
 from tests.support.validator import assert_valid_fhir
 
 NAMES = ["W", "N1", "N2", "N3", "R"]
@@ -276,3 +277,23 @@ def test_it_tells_studies_apart(run, tmp_path):
 
     assert len({study_digest(api.read_file("night.json")[0]), digest(SURE), digest(DOUBTFUL)}) == 3
     assert digest(100 * DOUBTFUL) == digest(DOUBTFUL)
+
+
+def test_a_panel_or_vague_stages_get_the_interval_too():
+    night = (bundles.study(6), bundles.events("hypopnea", 40, 4, start_s=3600))
+    vague = [bundles.stage("wake", 0, 3600), bundles.stage("asleep", 3600, 6 * 3600)]
+    panel = [each | {"performer": [{"display": name}]} for name in "ab" for each in vague]
+    for stages in (vague, panel):
+        assert "staging" not in bundles.analyzed(*night, stages)
+        found = bundles.analyzed(*night, stages, sampled())["staging"]
+        assert found["sleep_hours"] == bundles.analyzed(*night, sampled())["staging"]["sleep_hours"]
+
+
+@pytest.mark.parametrize("setup", ["embedded"])
+def test_it_is_stored_and_replayed(run, settings, tmp_path):
+    run()
+    (tmp_path / "night.hypnodensity.csv").write_text(table())
+    assert run_command(settings, "import", "night.json", "--patient", "1").exit_code == 0
+    replayed = run_command(settings, "audit", "replay")
+    assert replayed.exit_code == 0, replayed.output
+    assert "1 analysis replayed: no difference" in replayed.stdout

@@ -149,6 +149,8 @@ def details_from(given: dict[str, Any]) -> Details:
 def _check_one_study(files: Sequence[Path]) -> None:
     """One night's hypnodensity would give every other night the wrong stages."""
     sets = sets_among(each for path in files for each in (files_under(path) if path.is_dir() else [path]))
-    studies = (source for each in sets for name in each.to_open for source in sources_in(each.folder / name))
+    paths = [each.folder / name for each in sets for name in each.to_open]
+    # A pipe can be read only once, so it is taken for one study.
+    studies = (source for path in paths for source in (sources_in(path) if path.is_file() else [path]))
     if list(islice(studies, 1, 2)):
         raise InputError("it belongs to one night, and the files hold several", "--hypnodensity")
