@@ -1,5 +1,32 @@
 """The ways in which input is refused. Each door turns these into its own kind of answer."""
 
+from typing import NamedTuple, TypeAlias
+
+
+class Option(NamedTuple):
+    """A detail that a message asks for. The command line takes it as an option, and a form as a field."""
+
+    name: str
+    value: str = ""
+
+    def __str__(self) -> str:
+        return f"--{self.name} {self.value}".rstrip()
+
+
+class ForOperator(NamedTuple):
+    """Advice that only someone with the settings or the command line can follow."""
+
+    text: str
+    otherwise: str | tuple[str | Option, ...] = ""
+    """What everyone else is told."""
+
+    def __str__(self) -> str:
+        return self.text
+
+
+Phrase: TypeAlias = tuple[str | Option | ForOperator, ...]
+"""A cause in parts, so that each door can name what it mentions in its own words."""
+
 
 class InputError(ValueError):
     """Input that cannot be used. The message gives the cause, and `place` says where it is.
@@ -7,9 +34,10 @@ class InputError(ValueError):
     A message may quote what was submitted, so it goes back to the sender and never into a log.
     """
 
-    def __init__(self, cause: str, place: str | None = None) -> None:
+    def __init__(self, cause: str | Phrase, place: str | None = None) -> None:
         super().__init__(cause, place)
-        self.cause = cause
+        self.phrase: Phrase = (cause,) if isinstance(cause, str) else cause
+        self.cause = "".join(map(str, self.phrase))
         self.place = place
 
     def __str__(self) -> str:
@@ -17,7 +45,7 @@ class InputError(ValueError):
 
     def within(self, whole: str) -> "InputError":
         """The same error, with the name of a file before its place."""
-        return type(self)(self.cause, f"{whole}, {self.place}" if self.place else whole)
+        return type(self)(self.phrase, f"{whole}, {self.place}" if self.place else whole)
 
 
 class MalformedError(InputError):

@@ -57,6 +57,6 @@ def filings_of(
             try:
                 if path.is_dir():
                     check_plain(files)
-                yield from filings_in(files, details, patient_overrides=not path.is_dir())
+                yield from filings_in(files, details, is_named_file=not path.is_dir())
             except InputError as error:
                 refuse(error)

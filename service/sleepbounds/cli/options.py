@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import date
 from enum import StrEnum
 from itertools import islice
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,9 +18,9 @@ from sleepbounds.ingest.file_sets import files_under, parse_pattern, sets_among
 from sleepbounds.ingest.reading import read_hypnodensity, sources_in
 from sleepbounds.labfiles import DateOrder, Details, StampedAt
 from sleepbounds.labfiles.details import parse_pap_start, parse_start, parse_zone
+from sleepbounds.labfiles.detail_table import DETAILS, Detail
 from sleepbounds.rules import Policy
 from sleepbounds.stats import DEFAULT_METHOD, Method, Sides
-from sleepbounds.study import Condition, EventKind, HypopneaRule, StudyType
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -84,40 +85,25 @@ def options_from(given: dict[str, Any], basis: Basis) -> Options:
     return parse_options(options_as_text(given), basis)
 
 
-file_options = stacked(
-    option("--time-zone", type=parse_zone, metavar="ZONE", help="Of a file's local times."),
-    option("--date-order", type=choice(DateOrder)),
-    option("--stamped-at", type=choice(StampedAt), help="What an event's one time stands for."),
-    option("--epoch-seconds", "epoch_s", type=float, help="For stages that are listed without a length."),
-)
-reading_options = stacked(
-    option("--start", type=parse_start, metavar="TIME", help="When the recording began."), file_options
-)
-scoring_options = stacked(
-    option("--hypopnea-rule", type=choice(HypopneaRule)),
-    option("--study-type", type=choice(StudyType)),
-    option("--scored", type=choice(EventKind), multiple=True, metavar="KIND", help="Looked for; repeatable."),
-)
-details_options = stacked(
-    option("--patient", help="Patient/ID, SYSTEM|VALUE, or a record number."),
-    option("--patient-name", metavar="'FAMILY, GIVEN'"),
-    option("--study-id", help="SYSTEM|VALUE, or an accession number."),
-    option("--birth-date", type=date.fromisoformat, metavar="YYYY-MM-DD"),
-    option("--epworth", type=int),
-    option("--bmi", "body_mass_index", type=float),
-    option("--condition", "conditions", type=choice(Condition), multiple=True, metavar="NAME"),
-    option("--problem-list-complete", is_flag=True, default=None, help="No other condition is present."),
-    scoring_options,
-    option("--recording-hours", type=float, help="For a home test."),
-    option(
-        "--pap-start",
-        type=parse_pap_start,
-        metavar="TIME",
-        help="Of a split night: seconds, or a clock time.",
-    ),
-    reading_options,
-    option("--hypnodensity", type=FILE, help="Stage probabilities by epoch: YASA's CSV, or JSON."),
-)
+def _detail_options(*names: str) -> Callable[[Command], Command]:
+    def one(detail: Detail) -> Callable[[Command], Command]:
+        help_text = f"{detail.label}. {detail.hint}".rstrip(". ") + (
+            "; repeatable." if detail.repeats else "."
+        )
+        declared = partial(option, f"--{detail.name}", detail.field, help=help_text)
+        if detail.is_flag:
+            return declared(is_flag=True, default=None)
+        listed = f"[{'|'.join(detail.choices)}]" if detail.choices and not detail.repeats else "VALUE"
+        return declared(type=detail.parse, metavar=listed, multiple=detail.repeats)
+
+    return stacked(*(one(DETAILS[name]) for name in names))
+
+
+_OF_FILES = ("time-zone", "date-order", "stamped-at", "epoch-seconds")
+file_options = _detail_options(*_OF_FILES)
+reading_options = _detail_options("start", *_OF_FILES)
+scoring_options = _detail_options("hypopnea-rule", "study-type", "scored")
+details_options = stacked(_detail_options(*DETAILS), option("--hypnodensity", type=FILE, help="Stage probabilities by epoch: YASA's CSV, or JSON."))
 pool_option = option("--pool", is_flag=True, help="Take the files as the nights of one study.")
 
 
@@ -130,16 +116,8 @@ pattern_option = option(
 
 
 def details_from(given: dict[str, Any]) -> Details:
-    enums = {
-        "hypopnea_rule": HypopneaRule,
-        "study_type": StudyType,
-        "date_order": DateOrder,
-        "stamped_at": StampedAt,
-    }
-    values = {name: given[name] for name in Details.__struct_fields__ if given.get(name) is not None}
-    values |= {name: kind(values[name]) for name, kind in enums.items() if name in values}
-    values["conditions"] = frozenset(map(Condition, values.get("conditions", ())))
-    values["scored"] = frozenset(map(EventKind, values.get("scored", ())))
+    typed = ((each, given.get(each.field)) for each in DETAILS.values())
+    values: dict[str, Any] = {each.field: frozenset(v) if each.repeats else v for each, v in typed if v is not None}
     if path := given.get("hypnodensity"):
         _check_one_study(click.get_current_context().params.get("files", ()))
         values["hypnodensity"] = read_hypnodensity(path)

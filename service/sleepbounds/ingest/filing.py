@@ -14,6 +14,7 @@ from sleepbounds.ingest.file_sets import FileSet
 from sleepbounds.ingest.payload import Payload, submission_of
 from sleepbounds.ingest.reading import Source, media_type_of, naming, read_source, sources_in
 from sleepbounds.labfiles import Details, Folder, folder_on_disk
+from sleepbounds.labfiles.identity import Identity
 from sleepbounds.labfiles.readers.details_file import read_details
 from sleepbounds.labfiles.readers.hypnodensity import parse_hypnodensity
 from sleepbounds.study import Identifier, Patient, Study
@@ -27,15 +28,21 @@ class Filing(NamedTuple):
 
     source: Source
     details: Details
-    """Its `patient` is the command's own, which goes before what a file says."""
+    """Its `patient` is the command's own, which is checked against the file's as that is read."""
     folder: Folder
     claims: dict[str, str]
     """The patient, by what names them: a file of details, or the pattern."""
 
     def read(self, basis: Basis) -> Study:
-        study = read_source(self.source, self.details, basis, self.folder)
+        study, identity = self._unnamed(basis), Identity(self.details.override_identity)
         with naming(self.source.place):
-            return replace(study, patient=self._agreed(study.patient))
+            return replace(
+                study, patient=identity.named(self._agreed(study.patient), self.details.patient_name)
+            )
+
+    def _unnamed(self, basis: Basis) -> Study:
+        """A name needs a patient, whom perhaps only a claim gives."""
+        return read_source(self.source, replace(self.details, patient_name=None), basis, self.folder)
 
     def send(
         self, study: Study, basis: Basis, submit: Callable[[Payload], _Sent], *, unidentified: bool = False
@@ -65,7 +72,7 @@ class Filing(NamedTuple):
         """Whether a Bundle or a message cannot go as it is, since it does not name the agreed patient."""
         if not media_type_of(self.source):
             return True
-        own = read_source(self.source, self.details, basis, self.folder).patient
+        own = self._unnamed(basis).patient
         return own != self._agreed(own)
 
     def _agreed(self, patient: Patient | None) -> Patient | None:
@@ -82,13 +89,13 @@ class Filing(NamedTuple):
         return patient
 
 
-def filings_in(files: FileSet, details: Details, *, patient_overrides: bool = False) -> Iterator[Filing]:
-    """Unless it overrides, the patient of `details` is one more that must agree."""
+def filings_in(files: FileSet, details: Details, *, is_named_file: bool = False) -> Iterator[Filing]:
+    """For a folder, the patient of `details` is one more claim, which nothing can override."""
     folder = folder_on_disk(files.folder).only((*files.names, *files.shared))
     if not files.to_open:
         raise IncompleteError("no export of this name is beside it", str(files.folder / files.names[0]))
-    claims = {"--patient": details.patient} if details.patient and not patient_overrides else {}
-    own, override = details, details.patient if patient_overrides else None
+    claims = {"--patient": details.patient} if details.patient and not is_named_file else {}
+    own, override = details, details.patient if is_named_file else None
     for name in files.details_files:
         with naming(str(files.folder / name)):
             own = read_details(folder.read(name) or b"", replace(own, patient=None))

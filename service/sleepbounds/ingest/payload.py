@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sleepbounds.analysis import Basis
-from sleepbounds.errors import IncompleteError
+from sleepbounds.errors import ForOperator, IncompleteError, Option
 from sleepbounds.fhir import submission_bundle
 from sleepbounds.fhir.elements import FHIR_JSON
 from sleepbounds.hl7.inbound.read import production_report
@@ -53,8 +53,11 @@ def submission_of(
             study = replace(study, identifier=_unique_identifier(study, source))
     if study.patient is None:
         raise IncompleteError(
-            "no patient is named, so the result could not be filed; "
-            "give --patient, --name-pattern or a file of details"
+            (
+                "no patient is named, so the result could not be filed; give ",
+                Option("patient"),
+                ForOperator(", --name-pattern or a file of details"),
+            )
         )
     if media_type and details == NO_DETAILS:
         return Payload(source.data, media_type)

@@ -254,7 +254,8 @@ def _draft(source: Source, details: Details, basis: Basis, folder: Folder) -> Dr
         details = replace(details, start=None, time_zone=None, recording_hours=None)
     else:
         draft = draft_night(text, has_hypnodensity=bool(details.hypnodensity))
-        draft.identifier = draft.identifier or Identifier("", source.name)
+        # Neither a night's id nor its file's name is an accession number.
+        draft.identifier = None if details.study_id else draft.identifier or Identifier("", source.name)
     apply_details(draft, details)
     return draft
 

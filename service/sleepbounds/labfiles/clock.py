@@ -5,12 +5,18 @@ from datetime import date, datetime, time, timedelta, tzinfo
 from itertools import pairwise
 from typing import NamedTuple
 
-from sleepbounds.errors import MalformedError, UnsoundError
+from sleepbounds.errors import MalformedError, Option, UnsoundError
 from sleepbounds.labfiles.details import Details
 from sleepbounds.labfiles.export import Export, Span, When
 
 HOUR_S = 3600
-CLOCK_CHANGE = "if the clocks changed that night, give --time-zone, and --start where the file has no date"
+CLOCK_CHANGE = (
+    "if the clocks changed that night, give ",
+    Option("time-zone"),
+    ", and ",
+    Option("start"),
+    " where the file has no date",
+)
 # Exports round the start and the end to whole seconds, and not the duration.
 ROUNDING_S = 2.0
 
@@ -87,7 +93,9 @@ def _with_dates(clocks: list[time], start: datetime | time | None) -> list[datet
     gap_s, first_s = max((b - a, b % _DAY_S) for a, b in pairwise([*seconds, seconds[0] + _DAY_S]))
     start_s = _second_of_day(start_clock) if start_clock else first_s
     if start_clock is None and gap_s < _SHORTEST_DAYTIME_S:
-        raise UnsoundError("the clock times go round the whole day; say where they begin with --start")
+        raise UnsoundError(
+            ("the clock times go round the whole day; say where they begin with ", Option("start"))
+        )
     if gap_s < _SHORTEST_DAYTIME_S:
         first_s = start_s
     day = start.date() if isinstance(start, datetime) else _ANY_DAY
@@ -142,9 +150,9 @@ def _duration_s(span: Span, export: Export, details: Details) -> float | None:
     if all(abs(reading - span.duration_s) > ROUNDING_S for reading in readings):
         cause = (
             f"the duration is {span.duration_s:g} s, but the end is {readings[0]:g} s after the start. "
-            f"Check the unit, and that the times have kept their seconds; {CLOCK_CHANGE}"
+            "Check the unit, and that the times have kept their seconds; "
         )
-        raise UnsoundError(cause, export.locate(span.place))
+        raise UnsoundError((cause, *CLOCK_CHANGE), export.locate(span.place))
     return span.duration_s
 
 

@@ -6,13 +6,12 @@ from enum import StrEnum
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from sleepbounds.errors import InputError, UnsoundError, quoted
+from sleepbounds.errors import InputError, Option, UnsoundError, quoted
+from sleepbounds.labfiles.identity import Identity
 from sleepbounds.labfiles.readers.hypnodensity import add_hypnodensity
 from sleepbounds.study import (
     Condition,
-    DateRange,
     Diagnosis,
     Draft,
     EventKind,
@@ -24,10 +23,10 @@ from sleepbounds.study import (
 )
 from sleepbounds.study.assembly.draft import HypnodensityDraft
 from sleepbounds.study.limits import LONGEST_EPOCH_S, MAX_RECORDING_HOURS
-from sleepbounds.study.patient_key import identifier_named, patient_named
 from sleepbounds.tabular.spelling import DateOrder, parse_moment
 
 _DAY_S = 24 * 3600
+_PAP_START = Option("pap-start")
 
 
 class StampedAt(StrEnum):
@@ -38,7 +37,7 @@ class StampedAt(StrEnum):
 
 
 class Details(Struct, frozen=True, kw_only=True):
-    """Whatever is given here overrides what the file says."""
+    """What is given here overrides what the file says, but must agree with it on whose study it is."""
 
     patient: str | None = None
     """`Patient/<id>`, `<system>|<value>`, or a record number alone."""
@@ -49,6 +48,8 @@ class Details(Struct, frozen=True, kw_only=True):
     start: datetime | time | None = None
     """When the recording began. A time with no date anchors the file's clock times, and gives no date."""
     birth_date: date | None = None
+    override_identity: bool = False
+    """Take the patient, the name, the birth date and the accession number even if the file has others."""
     epworth: int | None = None
     body_mass_index: float | None = None
     conditions: frozenset[Condition] = frozenset()
@@ -76,7 +77,9 @@ class Details(Struct, frozen=True, kw_only=True):
         if self.epoch_s is not None and not 1 <= self.epoch_s <= LONGEST_EPOCH_S:
             raise InputError(f"an epoch lasts from 1 to {LONGEST_EPOCH_S} seconds")
         if isinstance(self.pap_start, int | float) and not 0 < self.pap_start < MAX_RECORDING_HOURS * 3600:
-            raise InputError(f"--pap-start must be over 0 and under {MAX_RECORDING_HOURS * 3600:,} seconds")
+            raise InputError(
+                (_PAP_START, f" must be over 0 and under {MAX_RECORDING_HOURS * 3600:,} seconds")
+            )
         for name in filter(None, (self.patient, self.study_id)):
             if name.strip().endswith(("|", "Patient/")) or not name.strip():
                 raise InputError(f"{quoted(name)} has no id or value")
@@ -84,20 +87,10 @@ class Details(Struct, frozen=True, kw_only=True):
 
 def apply_details(draft: Draft, details: Details) -> None:
     """Complete a draft of one recording whose times count from the recording's start."""
-    if details.patient:
-        patient, own = patient_named(details.patient), draft.patient
-        draft.patient = (
-            replace(patient, family_name=own.family_name, given_name=own.given_name) if own else patient
-        )
-    if details.patient_name:
-        if draft.patient is None:
-            raise UnsoundError("a name alone does not identify a patient; give --patient too")
-        family, _, given = map(str.strip, details.patient_name.partition(","))
-        draft.patient = replace(draft.patient, family_name=family or None, given_name=given or None)
-    if details.study_id:
-        draft.identifier = identifier_named(details.study_id)
-    if details.birth_date:
-        draft.birth = DateRange(details.birth_date, details.birth_date)
+    identity = Identity(details.override_identity)
+    draft.patient = identity.named(identity.patient(draft.patient, details.patient), details.patient_name)
+    draft.identifier = identity.accession(draft.identifier, details.study_id)
+    draft.birth = identity.birth(draft, details.birth_date)
     if details.epworth is not None:
         draft.epworth = [Score(details.epworth, -1)]
     if details.body_mass_index is not None:
@@ -127,7 +120,9 @@ def _describe(recording: RecordingDraft, details: Details) -> None:
     recording.scored |= details.scored
     if details.pap_start is not None:
         if recording.start_s is None:
-            raise UnsoundError("--pap-start needs the start of the recording, which this file does not state")
+            raise UnsoundError(
+                (_PAP_START, " needs the start of the recording, which this file does not state")
+            )
         recording.pap_start_s = recording.start_s + _seconds_to(
             details.pap_start, recording.started or details.start
         )
@@ -139,12 +134,19 @@ def _seconds_to(moment: float | time | datetime, start: datetime | time | None) 
         return moment
     if start is None or (isinstance(moment, datetime) and not isinstance(start, datetime)):
         raise UnsoundError(
-            "the file does not say when it began: give --pap-start in seconds, or give --start"
+            (
+                "the file does not say when it began: give ",
+                _PAP_START,
+                " in seconds, or give ",
+                Option("start"),
+            )
         )
     began = start if isinstance(start, datetime) else datetime.combine(date(2000, 1, 1), start)
     at = moment if isinstance(moment, datetime) else datetime.combine(began.date(), moment)
     if at.tzinfo and not began.tzinfo:
-        raise UnsoundError("--pap-start has a zone, and the file's times have none: give --time-zone")
+        raise UnsoundError(
+            (_PAP_START, " has a zone, and the file's times have none: give ", Option("time-zone"))
+        )
     seconds = (at.replace(tzinfo=at.tzinfo or began.tzinfo) - began).total_seconds()
     return seconds if isinstance(moment, datetime) else seconds % _DAY_S
 

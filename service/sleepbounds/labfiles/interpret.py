@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sleepbounds.errors import IncompleteError, UnsoundError, quoted
+from sleepbounds.errors import IncompleteError, Option, Phrase, UnsoundError, quoted
 from sleepbounds.indices.linking import LATEST_MS, LEAST_DESATURATION
 from sleepbounds.labfiles.clock import HOUR_S, Timed, on_one_axis
 from sleepbounds.labfiles.details import Details, StampedAt, apply_details
@@ -37,6 +37,7 @@ from sleepbounds.tabular.text import fold
 
 _LONGEST_LEG_MOVEMENT_S = 10
 _FEWEST_TO_DOUBT = 10
+_HOURS = Option("recording-hours")
 
 
 class _SpansByMeaning(NamedTuple):
@@ -60,10 +61,9 @@ def interpret(export: Export, details: Details, labels: Labels) -> Draft:
     draft = Draft(
         export.locate, [recording], patient=export.patient, skipped=export.skipped, epoch_s=export.epoch_s
     )
-    # It may be a file's name, which need not be UTF-8.
-    draft.identifier = (
-        Identifier("", export.study_id.encode(errors="replace").decode()) if export.study_id else None
-    )
+    if export.study_id and not details.study_id:
+        # It is no accession number but a file's name, which need not be UTF-8.
+        draft.identifier = Identifier("", export.study_id.encode(errors="replace").decode())
     draft.birth = DateRange(export.birth_date, export.birth_date) if export.birth_date else None
 
     events, stages, positions, unknown = _by_meaning(spans, labels, draft)
@@ -75,7 +75,7 @@ def interpret(export: Export, details: Details, labels: Labels) -> Draft:
     staged = bool(stages or details.hypnodensity)
     if details.hypnodensity and not stages and start and not (details.start or export.started):
         raise UnsoundError(
-            "the events have clock times, so give --start to line the hypnodensity up with them"
+            ("the events have clock times, so give ", Option("start"), " to line the hypnodensity up with them")
         )
     recording.end_s = _stated_end_s(export, details, staged=staged)
     _require_time(recording, details, staged=staged)
@@ -146,22 +146,24 @@ def _stated_end_s(export: Export, details: Details, staged: bool) -> float | Non
 def _require_time(recording: RecordingDraft, details: Details, staged: bool) -> None:
     if details.study_type is StudyType.HOME_TEST:
         if recording.end_s is None:
-            raise UnsoundError("the file does not say how long the recording was; give --recording-hours")
+            raise UnsoundError(("the file does not say how long the recording was; give ", _HOURS))
     elif details.study_type is StudyType.ON_THERAPY and not staged:
         if recording.end_s is None:
-            raise UnsoundError("the file does not say how long the machine was used; give --recording-hours")
+            raise UnsoundError(("the file does not say how long the machine was used; give ", _HOURS))
     elif not staged:
-        raise IncompleteError(
+        cause = (
             "the file has no sleep stages by a scorer, so there is no sleep time to divide by. Export them "
-            "with the events, give a hypnodensity, or for a home test give --study-type home-test"
+            "with the events, give a hypnodensity, or for a home test give "
         )
+        raise IncompleteError((cause, Option("study-type", "home-test")))
 
 
-def _no_events(unknown: list[Timed]) -> str:
+def _no_events(unknown: list[Timed]) -> Phrase:
     labels = ", ".join(map(quoted, sorted({timed.span.label for timed in unknown})[:10]))
     return (
         f"the file has no known event{f' (not known: {labels})' if labels else ''}. Silence is not an AHI "
-        "of 0: if apneas and hypopneas were looked for and none was found, give --scored apnea"
+        "of 0: if apneas and hypopneas were looked for and none was found, give ",
+        Option("scored", "apnea"),
     )
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
 
-from sleepbounds.errors import UnsoundError
+from sleepbounds.errors import Option, UnsoundError
 from sleepbounds.labfiles.clock import CLOCK_CHANGE, HOUR_S, ROUNDING_S, Timed
 from sleepbounds.labfiles.export import USUAL_EPOCH_S
 from sleepbounds.study import Draft, Mark, Stage
@@ -33,7 +33,10 @@ def add_stages(stages: list[Marked], epoch_s: float | None, end_s: float | None,
     elif bare and end_s is None:
         last = max(stages, key=lambda stage: stage.timed.start_s)
         if not last.timed.duration_s and last.mark not in (Stage.WAKE, Stage.UNSCORED):
-            cause = "the last stage is sleep, and nothing says when it ends; give --recording-hours"
+            cause = (
+                "the last stage is sleep, and nothing says when it ends; give ",
+                Option("recording-hours"),
+            )
             raise UnsoundError(cause, draft.locate(last.timed.span.place))
         end_s = last.timed.start_s + (epoch_s or USUAL_EPOCH_S)
     add_runs(_with_whole_last_epoch(stages, epoch_s or USUAL_EPOCH_S), end_s or 0, draft)
@@ -71,4 +74,4 @@ def _refuse_repeated_hour(stages: list[Marked], draft: Draft) -> None:
         return
     covered = any(clocked[n].start_s <= start_s < ends_s[n] for n in range(back[0]))
     if covered and abs(ends_s[back[0] - 1] - start_s - HOUR_S) <= USUAL_EPOCH_S:
-        raise UnsoundError(f"the stages go back an hour here; {CLOCK_CHANGE}", draft.locate(span.place))
+        raise UnsoundError(("the stages go back an hour here; ", *CLOCK_CHANGE), draft.locate(span.place))

@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from functools import cache
 
-from sleepbounds.errors import UnsoundError, quoted
+from sleepbounds.errors import ForOperator, Phrase, UnsoundError, quoted
 from sleepbounds.labfiles.clock import Timed
 from sleepbounds.labfiles.export import USUAL_EPOCH_S, Listed
 from sleepbounds.labfiles.labels import UNKNOWN_LABEL
@@ -60,20 +60,21 @@ def doubt_therapy(unknown: list[Timed], draft: Draft) -> None:
         draft.cautions.add("the file's notes mention PAP, so part of the night may have been on therapy")
 
 
-def _refusal(labels: list[str], counts: Counter[str]) -> str:
+def _refusal(labels: list[str], counts: Counter[str]) -> Phrase:
     named = ", ".join(f"{quoted(label)} ({counts[label]})" for label in labels[:_MOST_LABELS_LISTED])
     if len(labels) > _MOST_LABELS_LISTED:
         named += f" and {len(labels) - _MOST_LABELS_LISTED} more"
-    sentences = [
-        f"unknown labels that by their name, length or place may be events or stages: {named}",
-        "Skipping them could change an index, so map each in a CSV file with the columns `label,code` (to "
-        "`ignored` if it is neither), and name that file in SLEEPBOUNDS_LABELS",
-    ]
-    if not all(map(str.isascii, labels)):
-        sentences.append("If a label is garbled here, first save the file as UTF-8")
-    if any(map(is_unsure, labels)):
-        sentences.append(UNSURE_HINT)
-    return ". ".join(sentences)
+    return (
+        f"unknown labels that by their name, length or place may be events or stages: {named}. "
+        "Skipping them could change an index, so ",
+        ForOperator(
+            "map each in a CSV file with the columns `label,code` (to `ignored` if it is neither), and name "
+            "that file in SLEEPBOUNDS_LABELS",
+            "ask your administrator to add each to the lab's list of labels",
+        ),
+        "" if all(map(str.isascii, labels)) else ". If a label is garbled here, first save the file as UTF-8",
+        f". {UNSURE_HINT}" if any(map(is_unsure, labels)) else "",
+    )
 
 
 class _Night:

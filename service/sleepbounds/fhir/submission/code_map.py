@@ -2,7 +2,7 @@
 
 from typing import Literal, TypeVar
 
-from sleepbounds.errors import InputError, SettingsError, TooLargeError, UnsoundError, quoted
+from sleepbounds.errors import ForOperator, InputError, SettingsError, TooLargeError, UnsoundError, quoted
 from sleepbounds.fhir.decoding import decode
 from sleepbounds.fhir.structs import Concept, Element
 from sleepbounds.study import (
@@ -23,7 +23,9 @@ _READ = (Term, EventKind, NeverCounted, Index, LabFigure, Stage, Position, Study
 MEANINGS: dict[str, str] = {member.value: member for vocabulary in _READ for member in vocabulary}
 """Each of our codes that a submission may hold, as the member of its enum."""
 
-HOW_TO_MAP = "map it in the ConceptMap that SLEEPBOUNDS_CONCEPT_MAP names"
+HOW_TO_MAP = ForOperator(
+    "map it in the ConceptMap that SLEEPBOUNDS_CONCEPT_MAP names", "ask your administrator to map it"
+)
 
 _OWN = {(OWN_SYSTEM, code): meaning for code, meaning in MEANINGS.items()}
 _Meaning = TypeVar("_Meaning")

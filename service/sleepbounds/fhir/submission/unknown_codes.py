@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
 
-from sleepbounds.errors import UnsoundError, quoted
+from sleepbounds.errors import ForOperator, UnsoundError, quoted
 from sleepbounds.fhir import times
 from sleepbounds.fhir.decoding import entry_path
 from sleepbounds.fhir.structs import Concept, Observation
@@ -66,7 +66,9 @@ class UnknownCodes:
             more = f"; and {len(listed) - _MOST_LISTED} more" if len(listed) > _MOST_LISTED else ""
             cause = (
                 f"unknown codes: {'; '.join(listed[:_MOST_LISTED])}{more}. Skipping one could change the "
-                f"result: {HOW_TO_MAP}, to `ignored` if it must not count"
+                "result: ",
+                HOW_TO_MAP,
+                ForOperator(", to `ignored` if it must not count"),
             )
             raise UnsoundError(cause, next(iter(faults.values()))[1])
 

@@ -68,7 +68,7 @@ def coded(valued: Valued, vocabulary: type[_Code], codes: CodeMap, place: str) -
 
 def unknown_value(value: Concept, vocabulary: type[StrEnum], place: str) -> UnsoundError:
     cause = f"the value {quoted(describe(value), 120)} is none of {', '.join(vocabulary)}"
-    return UnsoundError(f"{cause}; {HOW_TO_MAP}", place)
+    return UnsoundError((f"{cause}; ", HOW_TO_MAP), place)
 
 
 def components(

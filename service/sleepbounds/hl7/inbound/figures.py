@@ -3,7 +3,7 @@
 from datetime import date
 from typing import TypeVar
 
-from sleepbounds.errors import UnsoundError, quoted
+from sleepbounds.errors import ForOperator, UnsoundError, quoted
 from sleepbounds.hl7.inbound.observations import HOW_TO_MAP, Obx, ObxStatus, meaning_of
 from sleepbounds.hl7.inbound.report import Report
 from sleepbounds.hl7.inbound.times import read_date, read_time
@@ -66,7 +66,12 @@ def add_observations(report: Report, draft: Draft, site: Site, *, needs_figures:
         faults.insert(0, fault)
     if faults:
         first, *others = faults[:_MOST_LISTED]
-        raise UnsoundError(". Also ".join([first.cause, *map(str, others)]), first.place)
+        also = (
+            part
+            for each in others
+            for part in (". Also ", f"{each.place}: " * bool(each.place), *each.phrase)
+        )
+        raise UnsoundError((*first.phrase, *also), first.place)
 
 
 def _of_own_devices(report: Report, of_study: set[int], draft: Draft) -> list[Obx]:
@@ -165,8 +170,8 @@ def _choice(coded: Obx, kind: type[_Choice], earlier: _Choice | None, site: Site
     value = coded.segment.field(5)
     meaning = meaning_of(value, site)
     if not isinstance(meaning, kind):
-        cause = f"{quoted(value.text)} is none of {', '.join(kind)}: map it {HOW_TO_MAP}"
-        raise UnsoundError(cause, coded.segment.place(5))
+        cause = f"{quoted(value.text)} is none of {', '.join(kind)}: map it "
+        raise UnsoundError((cause, HOW_TO_MAP), coded.segment.place(5))
     if earlier not in (None, meaning):
         raise UnsoundError(f"{coded.meaning} is given twice, and differs", coded.segment.place(5))
     return meaning
@@ -191,14 +196,22 @@ def _unknown_figures(
         others = _labels([each for each in numeric if each.label not in named])
         cause = (
             f"unknown code that may be of a breathing event or a stage: {_labels(suspects)}. Skipping it "
-            f"could change the result, so map it {HOW_TO_MAP}, to `ignored` if it must not count"
+            "could change the result, so map it "
         )
         return UnsoundError(
-            cause + f". Other unknown codes: {others}" * bool(others), suspects[0].segment.place(3)
+            (
+                cause,
+                HOW_TO_MAP,
+                ForOperator(", to `ignored` if it must not count"),
+                f". Other unknown codes: {others}" * bool(others),
+            ),
+            suspects[0].segment.place(3),
         )
     if needs_figures and not any(each.is_figure and each.has_value for each in report.observations):
-        cause = f"no OBX has a known index or count: map the sender's codes {HOW_TO_MAP}"
-        return UnsoundError(cause + f": {_labels(numeric)}" * bool(numeric), report.request.place())
+        cause = "no OBX has a known index or count: map the sender's codes "
+        return UnsoundError(
+            (cause, HOW_TO_MAP, f": {_labels(numeric)}" * bool(numeric)), report.request.place()
+        )
     return None
 
 

@@ -1,6 +1,6 @@
 """Whom and what a message is about: the patient, the accession, the order and the visit."""
 
-from sleepbounds.errors import InputError, UnsoundError, quoted
+from sleepbounds.errors import ForOperator, InputError, UnsoundError, quoted
 from sleepbounds.hl7.authorities import Authority, system_of, system_of_sender
 from sleepbounds.hl7.inbound.report import Report
 from sleepbounds.hl7.parsing import UNREADABLE, Field, Message, Segment, parse
@@ -60,13 +60,22 @@ def _record_number(pid: Segment, facility: Authority, site: Site, field: int = 3
     if wanted := site.patient_authority:
         numbers = [(each, Authority(wanted)) for each, authority in numbers if wanted in authority[:2]]
         if not numbers:
-            cause = f"no identifier is from {quoted(wanted)}, the site's `patient_authority`"
+            cause = (
+                f"no identifier is from {quoted(wanted)}",
+                ForOperator(", the site's `patient_authority`", ", which issues this lab's record numbers"),
+            )
             raise UnsoundError(cause, pid.place(field))
     numbers = [number for number in numbers if number[0].part(5).upper() == "MR"] or numbers
     identifiers = {Identifier(system_of(authority, site), each.part()) for each, authority in numbers}
     if len(identifiers) > 1:
         hint = "" if wanted else "; name its assigning authority as the site's `patient_authority`"
-        raise UnsoundError(f"more than one identifier could be the record number{hint}", pid.place(field))
+        raise UnsoundError(
+            (
+                "more than one identifier could be the record number",
+                ForOperator(hint, "; ask your administrator to say which"),
+            ),
+            pid.place(field),
+        )
     return next(iter(identifiers), None)
 
 

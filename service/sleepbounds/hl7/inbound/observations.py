@@ -5,7 +5,7 @@ from contextlib import suppress
 from enum import Enum, auto
 from typing import NamedTuple
 
-from sleepbounds.errors import MalformedError, UnsoundError, quoted
+from sleepbounds.errors import ForOperator, MalformedError, UnsoundError, quoted
 from sleepbounds.hl7.parsing import Field, Segment
 from sleepbounds.hl7.site import MEANINGS, Site
 from sleepbounds.hl7.writing import OWN_CODES
@@ -14,7 +14,9 @@ from sleepbounds.study.terms import LOINC, OWN_SYSTEM, SNOMED, SYNONYMS
 from sleepbounds.study.units import Dimension, in_base_unit
 from sleepbounds.study.vocabulary import BREATHING, BREATHING_INDICES
 
-HOW_TO_MAP = "under [codes] in the file that SLEEPBOUNDS_HL7_SITE names"
+HOW_TO_MAP = ForOperator(
+    "under [codes] in the file that SLEEPBOUNDS_HL7_SITE names", "with your administrator's help"
+)
 
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?|[0-9]*\.[0-9]+)")
 _LONGEST_NUMBER = 40

@@ -2,7 +2,7 @@
 
 import re
 
-from sleepbounds.errors import UnsoundError, quoted
+from sleepbounds.errors import ForOperator, Option, UnsoundError, quoted
 from sleepbounds.hl7.inbound.figures import add_observations, settle_counts
 from sleepbounds.hl7.inbound.identity import accession_of, aliases_of, order_of, patient_of, visit_of
 from sleepbounds.hl7.inbound.observations import HOW_TO_MAP, meaning_of
@@ -153,9 +153,11 @@ def check_identity(report: Report, draft: Draft, site: Site) -> None:
         raise UnsoundError("PID-3 has no record number, so the result could not be filed", place)
     if draft.identifier is None and draft.recordings[0].started is None:
         start = read_time(report.request, 7, site.zone)
-        doubt = f", but {start.doubt}" if start.doubt else ""
-        cause = f"with no accession number, a study is known by the time of its start in OBR-7{doubt}"
-        raise UnsoundError(cause, report.request.place(3))
+        doubt = ForOperator(
+            f", but {start.doubt}" if start.doubt else "", (", which is unsure; give ", Option("study-id"))
+        )
+        cause = "with no accession number, a study is known by the time of its start in OBR-7"
+        raise UnsoundError((cause, doubt), report.request.place(3))
 
 
 def _noting_doubt(when: When, what: str, draft: Draft) -> When:
@@ -172,11 +174,12 @@ def _study_type(request: Segment, site: Site) -> StudyType:
     usual = site.study_type or StudyType.PSG
     suggested = next((kind for kind, words in _WORDS_FOR_TYPE.items() if words.search(service.text)), usual)
     if suggested is not usual:
-        cause = (
-            f"{quoted(service.text)} may not be a `{usual}` study: map its code to one of "
-            f"{', '.join(StudyType)} {HOW_TO_MAP}"
+        advice = ForOperator(
+            f"map its code to one of {', '.join(StudyType)} {HOW_TO_MAP}", ("give ", Option("study-type"))
         )
-        raise UnsoundError(cause, request.place(4))
+        raise UnsoundError(
+            (f"{quoted(service.text)} may not be a `{usual}` study: ", advice), request.place(4)
+        )
     return usual
 
 
@@ -191,9 +194,9 @@ def _length_s(request: Segment, draft: Draft, site: Site) -> float | None:
     if not is_home_test:
         return None
     field, when = (8, end) if start.instant else (7, start)
-    why = when.doubt or "it gives no time of day"
-    cause = f"a home test needs its recording time, from an OBX `recording-time` or OBR-7 and OBR-8; {why}"
-    raise UnsoundError(cause, request.place(field))
+    why = ForOperator(when.doubt or "it gives no time of day", ("give ", Option("recording-hours")))
+    cause = "a home test needs its recording time, from an OBX `recording-time` or OBR-7 and OBR-8; "
+    raise UnsoundError((cause, why), request.place(field))
 
 
 def _add_problems(message: Message, draft: Draft) -> None:

@@ -3,7 +3,7 @@
 from datetime import datetime
 from xml.etree.ElementTree import Element
 
-from sleepbounds.errors import MalformedError, UnsoundError, quoted
+from sleepbounds.errors import MalformedError, Option, UnsoundError, quoted
 from sleepbounds.labfiles.details import Details
 from sleepbounds.labfiles.export import Export, Listed, Span
 from sleepbounds.labfiles.readers import xmltree as xml
@@ -86,7 +86,10 @@ def _read_patient(patient: Element, encrypted: bool, export: Export, details: De
         export.birth_date = birth.date() if birth else None
     kind = patient.get("PatientType", "Adult")
     if not export.birth_date and kind.lower() in ("pediatric", "child", "infant", "neonate"):
-        cause = f"the patient's type is {quoted(kind)}, and a child's thresholds need --birth-date"
+        cause = (
+            f"the patient's type is {quoted(kind)}, and a child's thresholds need ",
+            Option("birth-date"),
+        )
         raise UnsoundError(cause, f"line {xml.line_of(patient)}")
 
 

@@ -8,7 +8,7 @@ from datetime import date, datetime, time, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
-from sleepbounds.errors import IncompleteError, MalformedError, UnsoundError, quoted
+from sleepbounds.errors import IncompleteError, MalformedError, Option, UnsoundError, quoted
 from sleepbounds.labfiles.details import Details
 from sleepbounds.labfiles.export import Export, Listed, Span
 from sleepbounds.labfiles.folder import Folder
@@ -160,10 +160,11 @@ def _require_pair(signals: list[str], details: Details) -> None:
     if _STAGES not in signals and details.study_type is not StudyType.HOME_TEST:
         missing.append("Sleep profile")
     if missing:
-        raise IncompleteError(
+        cause = (
             f"no Domino file of {' or '.join(missing)} with the same Start Time is beside it. Export both "
-            "into one folder; a home test needs no profile, but --study-type home-test"
+            "into one folder; a home test needs no profile, but "
         )
+        raise IncompleteError((cause, Option("study-type", "home-test")))
 
 
 def _spans(

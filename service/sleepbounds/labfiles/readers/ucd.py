@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from datetime import time
 
-from sleepbounds.errors import IncompleteError, MalformedError, quoted
+from sleepbounds.errors import IncompleteError, MalformedError, Option, quoted
 from sleepbounds.labfiles.details import Details
 from sleepbounds.labfiles.export import USUAL_EPOCH_S, Export, Listed, Span
 from sleepbounds.study import EventKind, Stage
@@ -112,6 +112,9 @@ def _listed_start(stem: str, name: str, subjects: bytes | None) -> time:
     except MalformedError as error:
         raise MalformedError(error.cause, ", ".join(filter(None, [name, error.place]))) from None
     raise IncompleteError(
-        "the events have clock times, and neither file says when the stages begin; give --start HH:MM:SS, "
-        f"or put a {name} with the columns id and start_time beside them"
+        (
+            "the events have clock times, and neither file says when the stages begin; give ",
+            Option("start", "HH:MM:SS"),
+            f", or put a {name} with the columns id and start_time beside them",
+        )
     )

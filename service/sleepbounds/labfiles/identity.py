@@ -1,0 +1,102 @@
+"""Whose study it is, where both the file and the user say.
+
+If they differ, it is most likely the wrong file, so the reading stops.
+"""
+
+import re
+from collections.abc import Iterator
+from datetime import date
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from sleepbounds.errors import ForOperator, Option, UnsoundError, quoted
+from sleepbounds.study import DateRange, Draft, Identifier, Patient
+from sleepbounds.study.limits import MAX_AGE
+from sleepbounds.study.patient_key import bare_value, identifier_named, is_placeholder, patient_named
+from sleepbounds.tabular.text import fold
+
+_REMEDY = ForOperator(
+    ". If it is the right file, give --override-identity",
+    ". Check that it is the right file. To go by the file, leave the field empty",
+)
+
+
+class Identity(NamedTuple):
+    """Each method takes what the file says and what was given, and returns what stands."""
+
+    overrides: bool
+
+    def patient(self, own: Patient | None, given: str | None) -> Patient | None:
+        if not given:
+            return own
+        patient = patient_named(given)
+        if own is None:
+            return patient
+        known = [each for each in _keys(own) if not is_placeholder(each)]
+        if known and not any(_agree(each, patient.key) for each in known):
+            numbers = [each for each in known if "|" in each and "|" in patient.key]
+            self._differs("patient", given, (numbers or known)[0].lstrip("|"))
+        elif known and patient.key.startswith("|") and not self.overrides:
+            return own  # the file says whose number it is, too
+        return replace(patient, family_name=own.family_name, given_name=own.given_name)
+
+    def named(self, patient: Patient | None, given: str | None) -> Patient | None:
+        """Of two forms of one name, such as `Doe, J` and `Doe, Jane Ann`, the fuller stands."""
+        if not given:
+            return patient
+        if patient is None:
+            raise UnsoundError(("a name alone does not identify a patient; give ", Option("patient"), " too"))
+        own = ", ".join(filter(None, (patient.family_name, patient.given_name)))
+        if _is_short_for(given, own) and not self.overrides:
+            return patient
+        if not _is_short_for(own, given):
+            self._differs("patient-name", given, own)
+        family, _, first = map(str.strip, given.partition(","))
+        return replace(patient, family_name=family or None, given_name=first or None)
+
+    def accession(self, own: Identifier | None, given: str | None) -> Identifier | None:
+        if not given:
+            return own
+        identifier = identifier_named(given)
+        if own and not _agree(str(own), str(identifier)):
+            self._differs("study-id", given, str(own).lstrip("|"))
+        elif own and not identifier.system and not self.overrides:
+            return own
+        return identifier
+
+    def birth(self, draft: Draft, given: date | None) -> DateRange | None:
+        own = draft.birth
+        if not given:
+            return own
+        day = next((each.started.date() for each in draft.recordings if each.started), draft.received)
+        # A form that was not filled in gives the day of the study, or one of long ago.
+        is_real = own and own.first < day and day.year - own.last.year <= MAX_AGE
+        if own and is_real and not own.first <= given <= own.last:
+            self._differs("birth-date", str(given), str(own))
+        return DateRange(given, given)
+
+    def _differs(self, detail: str, given: str, own: str) -> None:
+        if not self.overrides:
+            raise UnsoundError(
+                (Option(detail), f" is {quoted(given)}, but the file has {quoted(own)}", _REMEDY)
+            )
+
+
+def _keys(patient: Patient) -> Iterator[str]:
+    yield patient.key
+    yield from map(str, filter(None, (patient.link.identifier, *patient.identifiers)))
+
+
+def _agree(one: str, other: str) -> bool:
+    """The same value, unless the two name different systems."""
+    systems = {identifier_named(each).system for each in (one, other)} - {""}
+    return bare_value(one) == bare_value(other) and len(systems) < 2
+
+
+def _is_short_for(short: str, full: str) -> bool:
+    """Whether each word of one name is a word of the other, or its initial. Order, case and accents aside."""
+    words, others = (list(filter(None, map(fold, re.split(r"[\s,.^-]+", each)))) for each in (short, full))
+    return all(
+        word in others or (len(word) == 1 and any(o.startswith(word) for o in others)) for word in words
+    )
