@@ -35,7 +35,7 @@ def conclusion_of(analysis: Assessment, figures: Result) -> str:
     is_negative_at_home = rei is not None and rei.measured_severity == "normal"
     sentences = (
         f"Caution: {'; '.join(analysis.cautions)}." if analysis.cautions else "",
-        *_finding(figures),
+        *finding(figures),
         _verdict(analysis, decision, shown),
         *_certainty(analysis, decision, shown),
         "" if is_negative_at_home else _another_night(analysis, decision),
@@ -51,7 +51,7 @@ def conclusion_of(analysis: Assessment, figures: Result) -> str:
     return " ".join(filter(None, sentences))
 
 
-def _finding(result: Result) -> Iterator[str]:
+def finding(result: Result) -> Iterator[str]:
     """The measured rate and its severity, and then how far its interval reaches."""
     lead, main = result.lead, result.main_index
     if lead is None:

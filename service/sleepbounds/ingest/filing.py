@@ -42,7 +42,8 @@ class Filing(NamedTuple):
 
     def _unnamed(self, basis: Basis) -> Study:
         """A name needs a patient, whom perhaps only a claim gives."""
-        return read_source(self.source, replace(self.details, patient_name=None), basis, self.folder)
+        details = replace(self.details, patient_name=None) if self.claims else self.details
+        return read_source(self.source, details, basis, self.folder)
 
     def send(
         self, study: Study, basis: Basis, submit: Callable[[Payload], _Sent], *, unidentified: bool = False

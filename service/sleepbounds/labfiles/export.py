@@ -60,6 +60,8 @@ class Export:
     study_id: str | None = None
     patient: Patient | None = None
     birth_date: date | None = None
+    name: str = ""
+    """The patient's, however it is written. It serves to check a name that is given."""
     study_type: StudyType | None = None
     hypopnea_rule: HypopneaRule | None = None
     used_by_nsrr: bool = False
@@ -81,7 +83,9 @@ class Export:
     def name_patient(self, record_number: str, family_name: str = "", given_name: str = "") -> None:
         if _CIPHERTEXT.fullmatch(record_number):
             self.unreadable("patient id")
-        elif record_number:
+            return
+        self.name = ", ".join(filter(None, (family_name, given_name)))
+        if record_number:
             patient = patient_named(f"|{record_number}")
             self.patient = replace(patient, family_name=family_name or None, given_name=given_name or None)
 

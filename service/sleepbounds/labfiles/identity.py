@@ -16,6 +16,7 @@ from sleepbounds.study.limits import MAX_AGE
 from sleepbounds.study.patient_key import bare_value, identifier_named, is_placeholder, patient_named
 from sleepbounds.tabular.text import fold
 
+_NO_NAMES = ("x", "xx", "xxx", "anon", "anonymous", "anonymized", "anonymised", "noname", "unknown")
 _REMEDY = ForOperator(
     ". If it is the right file, give --override-identity",
     ". Check that it is the right file. To go by the file, leave the field empty",
@@ -33,7 +34,7 @@ class Identity(NamedTuple):
         patient = patient_named(given)
         if own is None:
             return patient
-        known = [each for each in _keys(own) if not is_placeholder(each)]
+        known = [each for each in keys_of(own) if not is_placeholder(each)]
         if known and not any(_agree(each, patient.key) for each in known):
             numbers = [each for each in known if "|" in each and "|" in patient.key]
             self._differs("patient", given, (numbers or known)[0].lstrip("|"))
@@ -50,10 +51,17 @@ class Identity(NamedTuple):
         own = ", ".join(filter(None, (patient.family_name, patient.given_name)))
         if _is_short_for(given, own) and not self.overrides:
             return patient
-        if not _is_short_for(own, given):
-            self._differs("patient-name", given, own)
+        self.check_name(own, given)
         family, _, first = map(str.strip, given.partition(","))
         return replace(patient, family_name=family or None, given_name=first or None)
+
+    def check_name(self, own: str, given: str | None) -> None:
+        if (
+            given
+            and fold(own) not in _NO_NAMES
+            and not (_is_short_for(own, given) or _is_short_for(given, own))
+        ):
+            self._differs("patient-name", given, own)
 
     def accession(self, own: Identifier | None, given: str | None) -> Identifier | None:
         if not given:
@@ -83,7 +91,7 @@ class Identity(NamedTuple):
             )
 
 
-def _keys(patient: Patient) -> Iterator[str]:
+def keys_of(patient: Patient) -> Iterator[str]:
     yield patient.key
     yield from map(str, filter(None, (patient.link.identifier, *patient.identifiers)))
 

@@ -12,6 +12,7 @@ from sleepbounds.indices.linking import LATEST_MS, LEAST_DESATURATION
 from sleepbounds.labfiles.clock import HOUR_S, Timed, on_one_axis
 from sleepbounds.labfiles.details import Details, StampedAt, apply_details
 from sleepbounds.labfiles.export import USUAL_EPOCH_S, Export, Listed
+from sleepbounds.labfiles.identity import Identity
 from sleepbounds.labfiles.labels import Labels
 from sleepbounds.labfiles.placeholders import drop_placeholder_dates
 from sleepbounds.labfiles.runs import Marked, add_runs, add_stages
@@ -49,6 +50,7 @@ class _SpansByMeaning(NamedTuple):
 
 def interpret(export: Export, details: Details, labels: Labels) -> Draft:
     drop_placeholder_dates(export)
+    Identity(details.override_identity).check_name(export.name, details.patient_name)
     details = replace(
         details,
         study_type=details.study_type or export.study_type,

@@ -23,7 +23,8 @@ BY_STUDY = (
 )
 """The tables whose rows go by their `study_id`, in an order that the foreign keys allow."""
 _BY_RECORD = (findings, schema.worklist)
-ERASED_FROM = (*BY_STUDY, *_BY_RECORD, studies, contents, schema.records, schema.rejected_messages)
+_UNFILED = (schema.rejected_messages, schema.uploads, schema.upload_files)
+ERASED_FROM = (*BY_STUDY, *_BY_RECORD, studies, contents, schema.records, *_UNFILED)
 KEPT = (
     schema.accesses,
     schema.access_batches,

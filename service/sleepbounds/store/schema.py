@@ -21,7 +21,7 @@ from sqlalchemy import (
     text,
 )
 
-SCHEMA_REVISION = "0009"
+SCHEMA_REVISION = "0010"
 
 
 class Instant(TypeDecorator[datetime]):
@@ -323,6 +323,29 @@ rejected_messages = Table(
     Column("superseded", Boolean, nullable=False),
     Column("deflated", LargeBinary, nullable=False),
     Index("rejected_messages_by_study", "about"),
+)
+
+# Files that a person has uploaded and not yet saved. Nothing here is part of the record.
+uploads = Table(
+    "uploads",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("used_at", Instant, nullable=False),
+    Column("size", Integer, nullable=False),
+    Column("entries", Text, nullable=False),  # JSON
+    Column("patients", Text),  # JSON, for an erasure; null while it is not known whose the files are
+    Column("report_id", Text),  # once saved, all that is left
+    Index("uploads_by_owner", "owner"),
+    Index("uploads_by_use", "used_at"),
+)
+
+# Apart, since SQLite writes a whole row again whenever part of it changes.
+upload_files = Table(
+    "upload_files",
+    metadata,
+    Column("upload_id", Text, ForeignKey("uploads.id", ondelete="CASCADE"), primary_key=True),
+    Column("packed", LargeBinary, nullable=False),
 )
 
 withdrawals = Table(

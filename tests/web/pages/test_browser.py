@@ -33,21 +33,6 @@ def test_the_calculator_works_by_keyboard_on_a_phone(page):
     assert fits_the_phone(page)
 
 
-def test_an_uploaded_file_gives_its_report_and_markup_in_it_stays_text(page, live, tmp_path):
-    (tmp_path / "night.csv").write_text(lab_files.plain() + f"0,4000,{MARKUP}\n")
-    sign_in(page, token_of(live), "/app/upload")
-    assert page.evaluate("document.cookie") == ""
-    page.get_by_label("Drop the file here").set_input_files(tmp_path / "night.csv")
-    page.get_by_label("Patient").fill(MARKUP)
-    page.get_by_role("button", name="Show the report").click()
-    expect(page.get_by_role("heading", level=1)).to_have_text(MARKUP)
-    expect(page.get_by_role("region", name="Answer")).to_contain_text("4 events in 1.0 h")
-    expect(page.get_by_text("Skipped")).to_contain_text(MARKUP)
-    expect(page.locator("img")).to_have_count(0)
-    expect(page.locator(".answer")).to_have_css("border-left-style", "solid")
-    assert fits_the_phone(page)
-
-
 def test_a_stored_analysis_is_looked_up_opened_and_downloaded(page, live):
     id = uuid.uuid4().hex
     person = bundles.person(id=id, name=[{"family": MARKUP}])
@@ -67,7 +52,7 @@ def test_a_stored_analysis_is_looked_up_opened_and_downloaded(page, live):
 def test_every_page_has_the_name_number_and_birth_date_in_a_browsers_print_too(browser, tmp_path):
     patient = b.person("1955-04-02", name=[{"family": "Example", "given": ["Ann"]}])
     (tmp_path / "study.json").write_bytes(b.encoded(b.night(80, 6, patient)))
-    [study] = api.read_file(tmp_path / "study.json", api.Details(patient="448812"))
+    [study] = api.read_file(tmp_path / "study.json", api.Details(patient="448812", override_identity=True))
     html = report_html(api.analyze(study).result, study)
     with browser.new_page() as page:
         page.set_content(html)

@@ -4,6 +4,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sleepbounds.app.access.access_log import Access
+from sleepbounds.app.intake.admission import StaleError
 from sleepbounds.app.intake.amend import Amended, Amendment, amend, read_with
 from sleepbounds.app.service import Service
 from sleepbounds.errors import ConflictError
@@ -19,18 +20,29 @@ from sleepbounds.study.patient_key import can_join, keys_contradict
 
 
 def add_facts(
-    service: Service, study_id: str, about: Patient | None, added: Added, access: Access
+    service: Service,
+    study_id: str,
+    about: Patient | None,
+    added: Added,
+    access: Access,
+    seen: str | None = None,
 ) -> Amended:
-    """Amend the study's current revision. Raises as `amend` does, and for another patient's facts."""
+    """Amend the study's current revision. Raises as `amend` does, and for another patient's facts.
+
+    `seen` is the revision that a person had in view. It must still be current, and they may well be going
+    back to what was added once before, so that is no resend.
+    """
 
     def change(current: Job, supplement: Fetched) -> Fetched:
+        if seen not in (None, current.id):
+            raise StaleError
         # Earlier additions are left out, so that a birth date that was mistyped in one can be put right.
         _check_same_person(service, read_with(service, current, replace(supplement, added=())), about, added)
-        if added in supplement.added:
+        if added in supplement.added and not seen:
             return supplement
         return replace(supplement, added=(*supplement.added, added))
 
-    request = digest_of(msgspec.json.encode((about, added)))
+    request = digest_of(msgspec.json.encode((seen, added) if seen else (about, added)))
     return amend(service, study_id, Amendment(request, change, delivers=False), access)
 
 

@@ -1,7 +1,6 @@
 """Analysing stored studies again under today's basis and the EHR's facts of today, as new revisions."""
 
 import uuid
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -12,13 +11,13 @@ from sleepbounds.app.intake.amend import Amendment, amend
 from sleepbounds.app.intake.ehr_facts import with_ehr_facts
 from sleepbounds.app.intake.history import current_revision, supplement_of
 from sleepbounds.app.intake.identity import identify
-from sleepbounds.app.results.stored_reports import StoredReport, stored_report
+from sleepbounds.app.results.changes import Change, changes_since
+from sleepbounds.app.results.stored_reports import stored_report
 from sleepbounds.app.results.withdrawal import UnknownStudyError
 from sleepbounds.app.service import Service
 from sleepbounds.errors import ConflictError, InputError, quoted
 from sleepbounds.fhir.submission.fetched import Fetched
 from sleepbounds.record import StudyIdentity, UnreadableRecordError
-from sleepbounds.result import Result
 from sleepbounds.store import patients
 from sleepbounds.store.contents import DamagedError
 from sleepbounds.store.engine.database import is_storable
@@ -26,7 +25,6 @@ from sleepbounds.store.jobs import Job
 from sleepbounds.store.search import chosen
 from sleepbounds.store.search.chosen import ChosenStudy
 from sleepbounds.store.search.verdicts import ReportPeriod
-from sleepbounds.study import Facts
 from sleepbounds.study.patient_key import identifier_named
 
 
@@ -40,12 +38,6 @@ class Choice(NamedTuple):
     """Only the studies whose verdict under one of these would change."""
     waiting: bool = False
     """Only the results that wait for the EHR."""
-
-
-class Change(NamedTuple):
-    what: str
-    before: str
-    after: str
 
 
 class Reevaluation(NamedTuple):
@@ -117,7 +109,7 @@ def _reevaluate(
         why = "today's settings read another patient key or accession number in it; see SLEEPBOUNDS_HL7_SITE"
         return Reevaluation(study, failure=why)
     options = _with_rules(job.chosen, rules)
-    changes = tuple(_changes(stored, analyze(now, options, service.basis).result, now.facts))
+    changes = tuple(changes_since(stored, analyze(now, options, service.basis).result, now.facts))
     if not changes or (rules and not any(each.what in rules for each in changes)):
         return Reevaluation(study)
     if access is None:
@@ -139,35 +131,3 @@ def _filed_as(identity: StudyIdentity) -> tuple[str | None, ...]:
 def _with_rules(options: Options, rules: tuple[str, ...]) -> Options:
     """A study that was sent with a choice of rules gains those that are asked about."""
     return replace(options, rules=tuple(dict.fromkeys(options.rules + rules))) if options.rules else options
-
-
-def _changes(stored: StoredReport, result: Result, facts: Facts) -> Iterator[Change]:
-    before, after = _findings(stored.result), _findings(result)
-    try:
-        before, after = before | _facts(stored.study.facts), after | _facts(facts)
-    except InputError:  # today's reader refuses it under the old basis, so its facts are not known
-        after |= _facts(facts)
-    for what in before | after:
-        if before.get(what) != after.get(what):
-            absent = "not analysed" if what in result.decisions | stored.result.decisions else "none"
-            yield Change(what, before.get(what) or absent, after.get(what) or absent)
-
-
-def _findings(result: Result) -> dict[str, str | None]:
-    """What a reader acts on. New wording alone is not worth another report in the chart."""
-    found: dict[str, str | None] = {"status": "preliminary" if result.preliminary else "final"}
-    for rule, each in result.decisions.items():
-        found[rule] = each.verdict + (" (uncertain)" if each.uncertain else "")
-    for index, rate in result.indices.items():
-        found[index] = f"{rate.value:.1f}"
-    return found
-
-
-def _facts(facts: Facts) -> dict[str, str | None]:
-    known = {
-        "birth date": facts.birth,
-        "Epworth score": facts.epworth,
-        "body mass index": facts.body_mass_index,
-        "conditions": ", ".join(sorted(facts.conditions)) or None,
-    }
-    return {what: None if value is None else str(value) for what, value in known.items()}

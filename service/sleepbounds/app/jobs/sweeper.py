@@ -8,7 +8,7 @@ from datetime import timedelta
 import structlog
 
 from sleepbounds.app.service import Service
-from sleepbounds.store import Lock, deadlines, jobs, sessions
+from sleepbounds.store import Lock, deadlines, jobs, sessions, uploads
 
 SWEEP_EVERY_S = 1.0
 RESEND_AFTER = timedelta(seconds=3)
@@ -24,6 +24,7 @@ def sweep(service: Service) -> None:
     with service.database.writing(Lock.SWEEP) as connection:
         deadlines.pull_in(connection, now)
         sessions.forget_ended(connection, now)
+        uploads.remove_idle(connection, now)
         parked = jobs.park_exhausted(
             connection, now, MAX_ATTEMPTS, default_failure="the worker stopped in mid-job"
         )

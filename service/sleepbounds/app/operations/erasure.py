@@ -19,9 +19,20 @@ from sleepbounds.hl7.inbound.identity import subject_as_written
 from sleepbounds.record import AnalysisEntry
 from sleepbounds.record.entries import ErasedRecord, ErasureEntry
 from sleepbounds.record.seal import BrokenSealError, Keyring, Signer, open_sealed
-from sleepbounds.store import Lock, access_log, contents, erasure, jobs, records, rejected, withdrawals
+from sleepbounds.store import (
+    Lock,
+    access_log,
+    contents,
+    erasure,
+    jobs,
+    records,
+    rejected,
+    uploads,
+    withdrawals,
+)
 from sleepbounds.store.contents import DamagedError
 from sleepbounds.store.erasure import StoredStudy
+from sleepbounds.study.patient_key import bare_value
 
 KEEP_YEARS = 7
 STUDIES_AT_ONCE = 200
@@ -76,6 +87,12 @@ def erase(
             keyring, now = service.reader.keyring(connection), service.now()
             left = {n: _remains(connection, n, keyring) for n in erasure.record_numbers(connection, ids)}
             _remove_rejected(connection, part.studies)
+            keys = (
+                key
+                for each in part.studies
+                for key in (each.patient, *erasure.patient_keys(connection, each.id))
+            )
+            uploads.remove_possibly_of(connection, set(map(bare_value, keys)))
             with lift(connection):
                 erasure.remove(connection, ids, list(left))
             entry = ErasureEntry(

@@ -10,6 +10,8 @@ from typing import NamedTuple
 import structlog
 from sqlalchemy import Connection
 
+from sleepbounds.app.intake.admission import StaleError
+from sleepbounds.app.intake.history import current_revision
 from sleepbounds.app.patients.acting import Grounds, act, checked_reason
 from sleepbounds.app.patients.holds import SENT_UNDER_TWO, doubts_of, hold
 from sleepbounds.app.results.stored_reports import REPORT_ID
@@ -35,13 +37,20 @@ class StudyName(NamedTuple):
     """`<system>|<value>`, or an accession number alone."""
 
 
-def withdraw(service: Service, study: str | StudyName, reason: str, caller: str) -> Withdrawal:
-    """Withdraw every revision of a study, given any report's id or its name. A repeat changes nothing."""
+def withdraw(
+    service: Service, study: str | StudyName, reason: str, caller: str, seen: str | None = None
+) -> Withdrawal:
+    """Withdraw every revision of a study, given any report's id or its name. A repeat changes nothing.
+
+    `seen` is the revision that a person had in view, which must still be current.
+    """
     reason = checked_reason(reason)
     with service.database.writing(Lock.INTAKE, Lock.CHAIN) as connection:
         study_id = find_study(connection, study)
         if earlier := withdrawals.of_study(connection, study_id):
             return earlier
+        if seen and (current := current_revision(connection, study_id)) and current.id != seen:
+            raise StaleError
         now = service.now()
         patient, last_record = studies.withdraw(connection, study_id, now)
         withdrawal = Withdrawal(uuid.uuid4().hex, study_id, patient, caller, reason, now, last_record)

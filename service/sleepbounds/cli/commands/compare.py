@@ -59,7 +59,7 @@ def _details(given: dict[str, Any]) -> tuple[Details, Details]:
         )
 
     def own(side: str) -> dict[str, Any]:
-        study_type = given[f"{side}_type"] or given["study_type"]
+        study_type = StudyType(own_type) if (own_type := given[f"{side}_type"]) else given["study_type"]
         return {"study_type": study_type, "hypnodensity": given[f"{side}_hypnodensity"]}
 
     before, after = (details_from(given | own(side)) for side in ("before", "after"))

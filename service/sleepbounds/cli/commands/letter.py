@@ -54,8 +54,9 @@ def letter(
 
 def _of_stored_report(report_id: str, rule: str) -> str:
     # Imported here, so that the letter of a file starts without the database's libraries.
-    from sleepbounds.app.results.documents import StoredDocuments
+    from sleepbounds.app.results.documents import Documents
     from sleepbounds.app.results.stored_reports import stored_report
+    from sleepbounds.app.results.study_history import study_history
     from sleepbounds.cli.wiring import logged_locally, opened
     from sleepbounds.record.access import Interaction
 
@@ -64,4 +65,4 @@ def _of_stored_report(report_id: str, rule: str) -> str:
         if stored is None:
             raise InputError("no report has this id")
         access.note_patient(stored.entry.study.patient, f"DiagnosticReport/{report_id}")
-        return StoredDocuments(service, stored).letter_html(rule)
+        return Documents.of_stored(stored, study_history(service, stored.entry.study_id)).letter_html(rule)

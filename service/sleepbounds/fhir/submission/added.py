@@ -1,5 +1,6 @@
 """Facts that were added to a stored study on purpose: as they are sent, and as they are sealed."""
 
+from collections.abc import Collection
 from datetime import date
 from typing import Self
 
@@ -7,9 +8,11 @@ import msgspec
 from msgspec import Raw, Struct
 
 from sleepbounds.errors import UnsoundError
+from sleepbounds.fhir.elements import concept
 from sleepbounds.fhir.submission.code_map import CodeMap
 from sleepbounds.fhir.submission.read import draft_bundle
-from sleepbounds.study import Draft, Patient, Score
+from sleepbounds.fhir.submission.write import condition_resource
+from sleepbounds.study import Condition, Draft, Patient, Score
 from sleepbounds.study.assembly.facts import check_added_scores
 from sleepbounds.study.terms import Term
 
@@ -31,6 +34,9 @@ class Added(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """FHIR Conditions, so that a later code map can read them again."""
     epworth: tuple[AddedScore, ...] = ()
     body_mass_index: tuple[AddedScore, ...] = ()
+    problem_list_complete: bool | None = None
+    taken_back: tuple[Term, ...] = ()
+    """The kinds of score whose earlier additions were mistaken."""
 
     @classmethod
     def of(cls, draft: Draft, conditions: tuple[Raw, ...] = ()) -> Self:
@@ -49,6 +55,17 @@ class Added(Struct, frozen=True, kw_only=True, omit_defaults=True):
             cause = "there is no birth date, Condition, Epworth score or body mass index to add"
             raise UnsoundError(cause, draft.locate(-1))
         return added
+
+
+def stated_conditions(present: Collection[Condition], absent: Collection[Condition]) -> tuple[Raw, ...]:
+    """What a physician has ticked and unticked, as the Conditions that a sender would write."""
+    stated = [(each, "confirmed") for each in sorted(present)] + [
+        (each, "refuted") for each in sorted(absent)
+    ]
+    return tuple(
+        Raw(msgspec.json.encode(condition_resource(concept(code), "active", status)))
+        for code, status in stated
+    )
 
 
 def _sealed(scores: list[Score]) -> tuple[AddedScore, ...]:

@@ -80,8 +80,12 @@ def add_fetched(draft: Draft, data: bytes, codes: CodeMap) -> None:
         _add_ehr_facts(draft, fetched, codes)
     for added in fetched.added:
         _add_later_problems(draft, added.conditions, codes)
-        draft.epworth = _with_later(draft.epworth, added.epworth)
-        draft.body_mass_index = _with_later(draft.body_mass_index, added.body_mass_index)
+        draft.epworth = _with_later(draft.epworth, added.epworth, Term.EPWORTH_SCORE in added.taken_back)
+        draft.body_mass_index = _with_later(
+            draft.body_mass_index, added.body_mass_index, Term.BODY_MASS_INDEX in added.taken_back
+        )
+        if added.problem_list_complete is not None:
+            draft.problem_list_complete = added.problem_list_complete
 
 
 def _lacks_answer(draft: Draft, fetched: Fetched) -> bool:
@@ -101,12 +105,13 @@ def _add_birth(draft: Draft, additions: tuple[Added, ...]) -> None:
             draft.birth = birth
 
 
-def _with_later(scores: list[Score], added: tuple[AddedScore, ...]) -> list[Score]:
+def _with_later(scores: list[Score], added: tuple[AddedScore, ...], takes_back: bool) -> list[Score]:
     """A score corrects one that was added before it, unless that was taken on a later day."""
     new = [Score(each.value, -1, each.day, each.at_s, added_later=True) for each in added]
 
     def is_corrected(old: Score) -> bool:
-        return old.added_later and any(not (old.day and each.day) or each.day >= old.day for each in new)
+        is_later = any(not (old.day and each.day) or each.day >= old.day for each in new)
+        return old.added_later and (takes_back or is_later)
 
     return [each for each in scores if not is_corrected(each)] + new
 

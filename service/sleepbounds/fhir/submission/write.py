@@ -34,7 +34,7 @@ def submission_bundle(study: Study) -> Json:
     ]
     resources = [
         *({"resourceType": "Observation", **each, **subject} for each in observations),
-        *({**each, "subject": {"display": "The patient"}, **subject} for each in _conditions(study.facts)),
+        *(each | subject for each in _conditions(study.facts)),
     ]
     namespace = uuid.UUID(study_digest(study)[:32])
     entries = [
@@ -193,10 +193,14 @@ def _conditions(facts: Facts) -> Iterator[Json]:
         ([{"text": "Not recognised"}] * facts.unrecognised_conditions, "active", "confirmed"),
     )
     for codes, clinical, verification in groups:
-        for code in codes:
-            yield {
-                "resourceType": "Condition",
-                "clinicalStatus": {"coding": [{"system": CLINICAL_STATUS, "code": clinical}]},
-                "verificationStatus": {"coding": [{"system": VERIFICATION_STATUS, "code": verification}]},
-                "code": code,
-            }
+        yield from (condition_resource(code, clinical, verification) for code in codes)
+
+
+def condition_resource(code: object, clinical: str, verification: str) -> Json:
+    return {
+        "resourceType": "Condition",
+        "clinicalStatus": {"coding": [{"system": CLINICAL_STATUS, "code": clinical}]},
+        "verificationStatus": {"coding": [{"system": VERIFICATION_STATUS, "code": verification}]},
+        "code": code,
+        "subject": {"display": "The patient"},
+    }

@@ -78,14 +78,17 @@ def _read_patient(patient: Element, encrypted: bool, export: Export, details: De
     else:
         names = (xml.text_of(patient, f"ContactInfo/{name}") for name in ("LastName", "FirstName"))
         export.name_patient(record_number, *names)
-    if details.birth_date:
-        return
     # .NET writes a date that was never set as the year 1.
     if xml.text_of(patient, "BirthDate")[:4] not in ("", "0001"):
         birth = _optional_moment(patient, "BirthDate", "birth date", export)
         export.birth_date = birth.date() if birth else None
     kind = patient.get("PatientType", "Adult")
-    if not export.birth_date and kind.lower() in ("pediatric", "child", "infant", "neonate"):
+    if not (export.birth_date or details.birth_date) and kind.lower() in (
+        "pediatric",
+        "child",
+        "infant",
+        "neonate",
+    ):
         cause = (
             f"the patient's type is {quoted(kind)}, and a child's thresholds need ",
             Option("birth-date"),

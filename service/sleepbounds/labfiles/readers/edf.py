@@ -124,6 +124,7 @@ def _read_identification(header: str, export: Export) -> None:
     if len(patient) > 2 and patient[1] in ("F", "M", "X"):
         if patient[0] != "X":
             export.name_patient(patient[0])
+        export.name = " ".join(patient[3:4]).replace("_", " ")
         with suppress(ValueError):
             export.birth_date = _day(patient[2])
         if patient[2] != "X" and not export.birth_date:

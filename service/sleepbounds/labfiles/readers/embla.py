@@ -45,6 +45,7 @@ def read_embla_text(content: bytes, stem: str, details: Details) -> Export:
                 export.add(epoch._replace(label=position, listed=Listed.POSITIONS))
     fields = {name: value.strip() for name, value in _FIELD.findall(table.preamble)}
     export.name_patient(fields.get("Patient ID", ""))
+    export.name = fields.get("Patient", "")
     clocks = [span.onset for span in export.spans if isinstance(span.onset, time)]
     if clocks and (written := fields.get("Recording Date")):
         try:

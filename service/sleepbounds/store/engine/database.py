@@ -51,6 +51,8 @@ class Lock(IntEnum):
     SWEEP = 0x51B0_0004
     ACCESS_LOG = 0x51B0_0020
     """Shared by all who add events. Whoever has it alone knows that no event is still to commit."""
+    UPLOADS = 0x51B0_0040
+    """Held to change what is kept of uploads."""
     OUTBOX = 0x51B0_0010
     """Held to choose the next delivery."""
 

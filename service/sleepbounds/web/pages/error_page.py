@@ -5,11 +5,13 @@ from werkzeug import Response
 from werkzeug.exceptions import MethodNotAllowed, RequestEntityTooLarge
 
 from sleepbounds.app.results.record_reader import RefusedRecordError
+from sleepbounds.errors import InputError
 from sleepbounds.record import LaterFormatError
 from sleepbounds.study.limits import MAX_BYTES
 from sleepbounds.web.context import current_service
 from sleepbounds.web.middleware.errors import failure_of
 from sleepbounds.web.middleware.gate import LacksScope, current_caller
+from sleepbounds.web.pages.detail_fields import in_words
 from sleepbounds.web.pages.own_pages import first_page, own_page, this_page
 from sleepbounds.web.pages.session import ask_to_sign_in
 from sleepbounds.web.pages.site import PRIVATE, confine, page, pages
@@ -70,6 +72,8 @@ def _for_a_person(error: Exception, status: int) -> str | None:
     """Words for the errors whose own are written for programmers."""
     if isinstance(error, LacksScope):
         return f"Your sign-in does not allow this. {what_to_ask_for(*error.scopes)}"
+    if isinstance(error, InputError):
+        return in_words(error)
     if isinstance(error, RequestEntityTooLarge):
         return f"Nothing was saved. Files may have up to {MAX_BYTES >> 20} MiB together, and a form far less."
     if isinstance(error, MethodNotAllowed):

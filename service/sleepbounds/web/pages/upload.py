@@ -1,128 +1,206 @@
-"""A lab's file in, its report out. Neither is stored."""
+"""A lab's files in, and the study's page out. They are kept, with the entries, until saved or discarded."""
 
-import re
-from collections.abc import Iterable
-from enum import StrEnum
-from pathlib import Path
-from typing import TypeVar
+from contextlib import AbstractContextManager, suppress
+from typing import Any
 
-from flask import Response, request, url_for
+from flask import Response, abort, redirect, request, url_for
+from werkzeug import Response as AnyResponse
+from werkzeug.datastructures import MultiDict
+from werkzeug.exceptions import NotFound
 
-from sleepbounds import api
+from sleepbounds.app.intake import uploads
+from sleepbounds.app.results.documents import Documents
 from sleepbounds.auth import Scope
 from sleepbounds.errors import InputError
-from sleepbounds.ingest.reading import Source, naming, read_source
-from sleepbounds.labfiles import DateOrder, Details, StampedAt, folder_of, one_for_each_study
-from sleepbounds.labfiles.details import parse_pap_start, parse_start, parse_zone
-from sleepbounds.report.document import report_html
-from sleepbounds.report.letter import letter_html
-from sleepbounds.rules import Policy
-from sleepbounds.study import Condition, EventKind, HypopneaRule, StudyType, study_digest
-from sleepbounds.study.limits import (
-    LONGEST_EPOCH_S,
-    MAX_BODY_MASS_INDEX,
-    MAX_BYTES,
-    MAX_EPWORTH,
-    MAX_RECORDING_HOURS,
-)
+from sleepbounds.store.uploads import IDLE_LIMIT, Entries
+from sleepbounds.study import study_digest
+from sleepbounds.study.limits import MAX_BYTES
 from sleepbounds.web.context import current_service
 from sleepbounds.web.middleware.bodies import turn_to_parse
-from sleepbounds.web.middleware.gate import needs, note_patients, takes_cookie
-from sleepbounds.web.pages.forms import Form, Parser, day, number, one_of, whole
+from sleepbounds.web.middleware.errors import status_of
+from sleepbounds.web.middleware.gate import current_access, current_caller, needs, note_patients, takes_cookie
+from sleepbounds.web.pages.detail_fields import FIELD_NAMES, details_in, entries_in, fields_named, in_words
+from sleepbounds.web.pages.forms import Form
 from sleepbounds.web.pages.site import PRIVATE, page, pages
+from sleepbounds.web.pages.study_view import DOCUMENT, document_of, study_page
+from sleepbounds.web.routes.analyze import waited_for
 from sleepbounds.web.routes.reports import document_response
 
-_Choice = TypeVar("_Choice", bound=StrEnum)
+KEPT = f"{PRIVATE}/upload/<upload_id>"
 
-# By the names of the command line's options, which the readers' messages use.
-LABELS = {
-    "patient": "Patient",
-    "patient-name": "Name",
-    "study-id": "Accession number",
-    "birth-date": "Birth date",
-    "epworth": "Epworth score",
-    "bmi": "Body mass index",
-    "condition": "Symptoms and conditions",
-    "study-type": "Type of study",
-    "hypopnea-rule": "Hypopnea rule",
-    "scored": "Also looked for",
-    "start": "Start of the recording",
-    "time-zone": "Time zone",
-    "date-order": "Order of dates",
-    "stamped-at": "An event's time marks its",
-    "epoch-seconds": "Epoch length",
-    "recording-hours": "Length of the recording",
-    "pap-start": "Start of PAP",
-}
-SCORED = (EventKind.HYPOPNEA, EventKind.RERA, EventKind.DESATURATION, EventKind.LEG_MOVEMENT)
-_OPTION = re.compile(rf"`?--({'|'.join(LABELS)})\b`?")
+_GONE = (
+    f"this upload is no longer kept: it was discarded, or not used for {IDLE_LIMIT.seconds // 3600} hours. "
+    "Upload the files again"
+)
 
 
 @pages.route(f"{PRIVATE}/upload", methods=["GET", "POST"])
 @needs(Scope.SUBMIT, Scope.READ)
 @takes_cookie
-def upload() -> Response:
-    form = Form(request.form)
+def upload() -> AnyResponse:
+    entries = entries_in(request.form)
+    form = Form(MultiDict(entries))
     if request.method == "POST":
         try:
-            details = _details(form)
-            if not form.problems:
-                return _report(details)
+            with turn_to_parse(request.content_length or MAX_BYTES):
+                if response := _take(_files(), entries, form):
+                    return response
         except InputError as error:
-            form.problems["files"] = _OPTION.sub(lambda option: f"“{LABELS[option[1]]}”", str(error))
-
-    book = current_service().basis.rules
-    rules = [(rule, book.get(rule).title) for rule in book.ids]
-    return page(
-        "upload", form.status, form=form, labels=LABELS, conditions=Condition, scored=SCORED, rules=rules
-    )
+            form.problems["files"] = f"{in_words(error)}."
+    return page("upload", form.status, form=form, upload=None, **FIELD_NAMES)
 
 
-def _report(details: Details) -> Response:
-    basis, wanted = current_service().basis, request.form.get("format")
-    with turn_to_parse(request.content_length or MAX_BYTES):
-        sent = [file for file in request.files.getlist("files") if file.filename]
-        files = {str(file.filename): file.read() for file in sent}
-        firsts = one_for_each_study(files, folder_of(files))
-        if len(firsts) != 1 or len(files) < len(sent):
-            raise InputError("Choose the file of one study, or all the files of one export.")
-        [name] = firsts
-        study = read_source(Source(Path(name), files[name]), details, basis, folder_of(files))
-        with naming(name):
-            policy = Policy.STANDARD if wanted == "letter" else None
-            result = api.analyze(study, policy=policy, basis=basis).result
-    if study.patient:
-        note_patients(study.patient.key)
-    name = f"{study.day or 'undated'}-{study_digest(study)[:8]}"
+def _files() -> dict[str, bytes]:
+    sent = [file for file in request.files.getlist("files") if file.filename]
+    files = {str(file.filename): file.read() for file in sent}
+    if len(files) < len(sent):
+        raise InputError(uploads.ONE_STUDY)
+    uploads.first_of(files)
+    return files
+
+
+def _take(files: dict[str, bytes], entries: Entries, form: Form) -> AnyResponse | None:
+    """A program that names a `format` gets the document at once, and nothing is kept."""
+    wanted, rule = request.form.get("format"), request.form.get("rule") or None
+    if not (wanted in ("pdf", "letter") or (wanted == "html" and request.authorization)):
+        kept = uploads.keep(current_service(), _owner(), files, entries)
+        return redirect(url_for(".kept_upload", upload_id=kept.id, version=1, rule=rule), 303)
+    if (documents := _preview(files, form)) is None:
+        return None
     if wanted == "letter":
-        html = letter_html(result, request.form.get("rule") or result.headline, basis.rules, study)
-        return document_response(html, True, f"sleep-letter-{name}")
-    html = report_html(result, study, links={"Another file": url_for(".upload")})
-    return document_response(html, wanted == "pdf", f"sleep-report-{name}")
+        return document_response(documents.letter_html(rule), True, f"sleep-letter-{_name(documents)}")
+    html = documents.under(rule).report_html()
+    return document_response(html, wanted == "pdf", f"sleep-report-{_name(documents)}")
 
 
-def _details(form: Form) -> Details:
-    return Details(
-        patient=form.get("patient", str),
-        patient_name=form.get("patient-name", str),
-        study_id=form.get("study-id", str),
-        birth_date=form.get("birth-date", day),
-        epworth=form.get("epworth", whole(MAX_EPWORTH)),
-        body_mass_index=form.get("bmi", number(1, MAX_BODY_MASS_INDEX)),
-        conditions=form.each("condition", _member(Condition)),
-        problem_list_complete="problem-list-complete" in form.values or None,
-        study_type=form.get("study-type", _member(StudyType)),
-        hypopnea_rule=form.get("hypopnea-rule", _member(HypopneaRule)),
-        scored=form.each("scored", _member(SCORED)),
-        start=form.get("start", parse_start),
-        time_zone=form.get("time-zone", parse_zone),
-        date_order=form.get("date-order", _member(DateOrder)),
-        stamped_at=form.get("stamped-at", _member(StampedAt)) or StampedAt.START,
-        epoch_s=form.get("epoch-seconds", number(1, LONGEST_EPOCH_S)),
-        recording_hours=form.get("recording-hours", number(0.01, MAX_RECORDING_HOURS)),
-        pap_start=form.get("pap-start", parse_pap_start),
-    )
+def _preview(files: dict[str, bytes], form: Form) -> Documents | None:
+    """None if the form has problems."""
+    details = details_in(form)
+    if form.problems:
+        return None
+    documents = uploads.preview(current_service(), files, details)
+    if documents.result.patient:
+        note_patients(documents.result.patient)
+    return documents
 
 
-def _member(choices: Iterable[_Choice]) -> Parser[_Choice]:
-    return one_of({choice.value: choice for choice in choices})
+def _name(documents: Documents) -> str:
+    assert documents.study
+    return f"{documents.study.day or 'undated'}-{study_digest(documents.study)[:8]}"
+
+
+def _owner() -> str:
+    """One client's token may act for several people."""
+    caller = current_caller()
+    return repr((caller.name, caller.subject))
+
+
+def _saved(report_id: str) -> AnyResponse:
+    if Scope.READ not in current_caller().scopes:
+        return redirect(url_for(".upload", saved="yes"), 303)
+    return redirect(url_for(".report", report_id=report_id, rule=request.args.get("rule") or None), 303)
+
+
+class _Kept:
+    """The upload that an address names, with the entries that its page showed."""
+
+    def __init__(self, upload_id: str) -> None:
+        self.service = current_service()
+        if (found := uploads.find(self.service, _owner(), upload_id)) is None:
+            raise NotFound(_GONE)
+        if found.report_id:
+            abort(_saved(found.report_id))
+        self.upload = found
+        self.version = request.args.get("version", [*found.versions][-1], type=int)
+        if self.version not in found.versions:
+            abort(redirect(self.address(version=None), 303))
+        self.entries = found.versions[self.version]
+        self.form = Form(MultiDict(self.entries))
+
+    def address(self, action: str = "kept_upload", **values: Any) -> str:
+        own: dict[str, Any] = {
+            "upload_id": self.upload.id,
+            "version": self.version,
+            "rule": request.args.get("rule") or None,
+        }
+        return url_for(".upload_document" if "document" in values else f".{action}", **own | values)
+
+    def turn(self) -> AbstractContextManager[object]:
+        return turn_to_parse(sum(map(len, self.upload.files.values())))
+
+    def page(self, refusal: InputError | None = None) -> Response:
+        """`refusal` is that of an attempt to save."""
+        documents = None
+        try:
+            with self.turn():
+                documents = _preview(self.upload.files, self.form)
+        except InputError as error:
+            refusal = error
+        uploads.note_use(
+            self.service, self.upload, documents.study.patient if documents and documents.study else None
+        )
+        for name in fields_named(refusal) if refusal else ():
+            self.form.refuse(name, "See the message above.")
+        status = status_of(refusal) if refusal else self.form.status
+        values = {
+            "form": self.form,
+            "upload": self.upload,
+            "version": self.version,
+            "problem": refusal and f"{in_words(refusal)}.",
+        }
+        if documents:
+            return study_page(documents, self.address, status, **values)
+        return page("upload", 400, address=self.address, **FIELD_NAMES, **values)
+
+
+@pages.route(KEPT, methods=["GET", "POST"])
+@needs(Scope.SUBMIT, Scope.READ)
+@takes_cookie
+def kept_upload(upload_id: str) -> AnyResponse:
+    kept = _Kept(upload_id)
+    if request.method != "POST":
+        return kept.page()
+    version = uploads.enter(kept.service, kept.upload, entries_in(request.form, kept.entries))
+    return redirect(kept.address(version=version), 303)
+
+
+@pages.get(f"{KEPT}/{DOCUMENT}")
+@needs(Scope.SUBMIT, Scope.READ)
+@takes_cookie
+def upload_document(upload_id: str, document: str) -> AnyResponse:
+    kept, documents = _Kept(upload_id), None
+    with suppress(InputError), kept.turn():
+        documents = _preview(kept.upload.files, kept.form)
+    if documents is None:
+        return redirect(kept.address(), 303)
+    return document_of(documents, document, kept.address, _name(documents))
+
+
+@pages.post(f"{KEPT}/save")
+@needs(Scope.SUBMIT)
+@takes_cookie
+def save_upload(upload_id: str) -> AnyResponse:
+    kept = _Kept(upload_id)
+    if (entries := entries_in(request.form, kept.entries)) != kept.entries:
+        # Only a report that has been seen is saved.
+        return redirect(
+            kept.address(version=uploads.enter(kept.service, kept.upload, entries), check="yes"), 303
+        )
+    details = details_in(kept.form)
+    if kept.form.problems:
+        return kept.page()
+    try:
+        with kept.turn():
+            job = uploads.save(kept.service, kept.upload, details, current_access())
+    except InputError as error:
+        return kept.page(error)
+    return _saved(waited_for(job).id)
+
+
+@pages.post(f"{KEPT}/discard")
+@needs(Scope.SUBMIT, Scope.READ)
+@takes_cookie
+def discard_upload(upload_id: str) -> AnyResponse:
+    if found := uploads.find(current_service(), _owner(), upload_id):
+        uploads.discard(current_service(), found)
+    return redirect(url_for(".upload"), 303)

@@ -67,7 +67,7 @@ def facts(report_id: str) -> Response:
 def _answer(job: Job) -> Response:
     if _prefers_async():
         return _accepted(job)
-    job = _wait(job)
+    job = waited_for(job)
     if result := _result(job):
         return fhir_response(result[0], 200, result[1])
     if job.state is not JobState.FAILED:
@@ -155,7 +155,7 @@ def _prefers_async() -> bool:
     return "respond-async" in re.split(r"[\s,;]+", request.headers.get("Prefer", "").lower())
 
 
-def _wait(job: Job) -> Job:
+def waited_for(job: Job) -> Job:
     if not _waiting.acquire(blocking=False):
         return job
     try:

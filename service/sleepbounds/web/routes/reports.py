@@ -1,27 +1,23 @@
 """The physician's report and letter over HTTP, as a page or a PDF."""
 
-from collections.abc import Callable, Mapping
-
 from flask import Blueprint, Response, request
 from werkzeug.exceptions import BadRequest, NotAcceptable, NotFound
 
-from sleepbounds.app.results.documents import StoredDocuments
-from sleepbounds.app.results.stored_reports import stored_report
+from sleepbounds.app.results.documents import Documents
+from sleepbounds.app.results.stored_reports import StoredReport, stored_report
+from sleepbounds.app.results.study_history import StudyHistory, study_history
 from sleepbounds.auth import Scope
 from sleepbounds.report.document import (
     CONTENT_POLICY,
     PdfUnavailableError,
     as_pdf,
 )
-from sleepbounds.result import Result
-from sleepbounds.web.context import current_service
+from sleepbounds.web.context import current_service, root_url
 from sleepbounds.web.middleware.gate import needs, note_patients
 
 HTML, PDF = "text/html", "application/pdf"
 _FORMATS = {"html": HTML, HTML: HTML, "pdf": PDF, PDF: PDF}
 
-Links = Callable[[Result], Mapping[str, str]]
-"""The addresses, by their labels, that stand above a result on a screen."""
 
 routes = Blueprint("reports", __name__, url_prefix="/fhir")
 
@@ -29,13 +25,15 @@ routes = Blueprint("reports", __name__, url_prefix="/fhir")
 @routes.get("/DiagnosticReport/<report_id>/$report")
 @needs(Scope.READ)
 def report(report_id: str) -> Response:
-    return report_response(report_id, _wants_pdf())
+    page = _find(report_id).under(request.args.get("rule")).report_html()
+    return document_response(page, _wants_pdf(), f"sleep-report-{report_id[:8]}")
 
 
 @routes.get("/DiagnosticReport/<report_id>/$letter")
 @needs(Scope.READ)
 def letter(report_id: str) -> Response:
-    return letter_response(report_id, _wants_pdf())
+    page = _find(report_id).letter_html(request.args.get("rule"))
+    return document_response(page, _wants_pdf(), f"sleep-letter-{report_id[:8]}")
 
 
 def _wants_pdf() -> bool:
@@ -45,23 +43,16 @@ def _wants_pdf() -> bool:
     return _FORMATS[wanted] == PDF
 
 
-def report_response(report_id: str, is_pdf: bool, links: Links | None = None) -> Response:
-    found = _find(report_id)
-    page = found.report_html(links(found.result) if links else None)
-    return document_response(page, is_pdf, f"sleep-report-{report_id[:8]}")
-
-
-def letter_response(report_id: str, is_pdf: bool, links: Mapping[str, str] | None = None) -> Response:
-    page = _find(report_id).letter_html(request.args.get("rule"), links)
-    return document_response(page, is_pdf, f"sleep-letter-{report_id[:8]}")
-
-
-def _find(report_id: str) -> StoredDocuments:
+def _find(report_id: str) -> Documents:
     stored = stored_report(current_service(), report_id)
     if stored is None:
         raise NotFound("no DiagnosticReport has this id")
     note_patients(stored.entry.study.patient, what=f"DiagnosticReport/{report_id}")
-    return StoredDocuments(current_service(), stored)
+    return documents_of(stored, study_history(current_service(), stored.entry.study_id))
+
+
+def documents_of(stored: StoredReport, history: StudyHistory) -> Documents:
+    return Documents.of_stored(stored, history, f"{root_url()}/app/analyses/")
 
 
 def document_response(html: str, is_pdf: bool, name: str) -> Response:

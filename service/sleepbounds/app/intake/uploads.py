@@ -1,0 +1,97 @@
+"""A person's files, kept with what they entered until they save the study or leave it."""
+
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+
+from sleepbounds.analysis import Options, analyze, parse_options
+from sleepbounds.app.access.access_log import Access
+from sleepbounds.app.intake.submit import Submission, submit
+from sleepbounds.app.results.documents import Documents
+from sleepbounds.app.results.stored_reports import REPORT_ID
+from sleepbounds.app.service import Service
+from sleepbounds.errors import InputError
+from sleepbounds.ingest.filing import Filing
+from sleepbounds.ingest.payload import Payload
+from sleepbounds.ingest.reading import Source, naming
+from sleepbounds.labfiles import Details, folder_of, one_for_each_study
+from sleepbounds.labfiles.identity import keys_of
+from sleepbounds.store import Lock, uploads
+from sleepbounds.store.jobs import Job
+from sleepbounds.store.uploads import Entries, Upload
+from sleepbounds.study import Patient
+from sleepbounds.study.patient_key import bare_value
+
+MOST_VERSIONS = 20
+ONE_STUDY = "choose the file of one study, or all the files of one export"
+
+
+def keep(service: Service, owner: str, files: dict[str, bytes], entries: Entries) -> Upload:
+    upload = Upload(uuid.uuid4().hex, files, {1: entries}, None)
+    with service.database.writing(Lock.UPLOADS) as connection:
+        uploads.add(connection, upload, owner, service.now())
+    return upload
+
+
+def find(service: Service, owner: str, upload_id: str) -> Upload | None:
+    if not REPORT_ID.fullmatch(upload_id):
+        return None
+    with service.database.reading() as connection:
+        return uploads.find(connection, upload_id, owner, service.now())
+
+
+def enter(service: Service, upload: Upload, entries: Entries) -> int:
+    """Keep these as the latest entries, and give their version."""
+    version = next((n for n, old in upload.versions.items() if old == entries), max(upload.versions) + 1)
+    earlier = [each for each in upload.versions.items() if each[0] != version][1 - MOST_VERSIONS :]
+    with service.database.writing(Lock.UPLOADS) as connection:
+        uploads.set_versions(connection, upload.id, dict(earlier) | {version: entries})
+    return version
+
+
+def note_use(service: Service, upload: Upload, patient: Patient | None) -> None:
+    numbers = set(map(bare_value, keys_of(patient))) if patient else set()
+    with service.database.writing(Lock.UPLOADS) as connection:
+        uploads.touch(connection, upload.id, numbers, service.now())
+
+
+def discard(service: Service, upload: Upload) -> None:
+    with service.database.writing(Lock.UPLOADS) as connection:
+        uploads.remove(connection, upload.id)
+
+
+def first_of(files: Mapping[str, bytes]) -> str:
+    """The file to open. The others are read with it."""
+    firsts = one_for_each_study(files, folder_of(files))
+    if len(firsts) != 1:
+        raise InputError(ONE_STUDY)
+    return firsts[0]
+
+
+def preview(service: Service, files: Mapping[str, bytes], details: Details) -> Documents:
+    """Analyse as `save` would, but without the EHR's facts, and store nothing."""
+    filing = _filing(files, details)
+    study = filing.read(service.basis)
+    with naming(filing.source.place):
+        return Documents(analyze(study, _options(service), service.basis).result, service.basis.rules, study)
+
+
+def save(service: Service, upload: Upload, details: Details, access: Access) -> Job:
+    def send(payload: Payload) -> Job:
+        assert access.caller
+        return submit(service, Submission(*payload, access.caller, _options(service), access=access))
+
+    filing = _filing(upload.files, details)
+    job = filing.send(filing.read(service.basis), service.basis, send)
+    with service.database.writing(Lock.UPLOADS) as connection:
+        uploads.mark_saved(connection, upload.id, job.id)
+    return job
+
+
+def _filing(files: Mapping[str, bytes], details: Details) -> Filing:
+    name = first_of(files)
+    return Filing(Source(Path(name), files[name]), details, folder_of(files), {})
+
+
+def _options(service: Service) -> Options:
+    return parse_options({}, service.basis)

@@ -1,0 +1,75 @@
+"""The page of one study, saved or not."""
+
+from collections.abc import Callable
+
+from flask import Response, request
+
+from sleepbounds.app.results.documents import Documents
+from sleepbounds.report.document import can_make_pdf, report_parts
+from sleepbounds.rules import Verdict
+from sleepbounds.rules.patient_criteria import Fact
+from sleepbounds.rules.wanted import facts_wanted
+from sleepbounds.study import Condition
+from sleepbounds.web.pages.detail_fields import FIELD_NAMES
+from sleepbounds.web.pages.site import page
+from sleepbounds.web.routes.reports import document_response
+
+DOCUMENT = "<any(pdf, print, letter):document>"
+"""The last part of a document's address."""
+
+Address = Callable[..., str]
+"""Gives the address of the study's page, or of one of its documents or actions, under the rule in view."""
+
+_FIELD_OF = {Fact.AGE: "birth-date", Fact.EPWORTH_SCORE: "epworth", Fact.BODY_MASS_INDEX: "bmi"}
+
+
+def rule_in_view(documents: Documents) -> str | None:
+    """None for the study's own rule, which also stands in for one that it was analysed without."""
+    rule = request.args.get("rule")
+    return rule if rule in documents.result.decisions else None
+
+
+def study_page(documents: Documents, address: Address, status: int, **values: object) -> Response:
+    shown = documents.under(rule_in_view(documents))
+    wanted = _wanted(shown)
+    conditions = [each for each in Condition if each in wanted]
+    lacking = [name for fact, name in _FIELD_OF.items() if fact in wanted]
+    return page(
+        "study",
+        status,
+        result=shown.result,
+        ruling=shown.result.decisions[shown.result.headline],
+        facts=shown.study.facts if shown.study else None,
+        filing=shown.filing,
+        is_in_force=shown.is_in_force,
+        parts=report_parts(shown.result, shown.study, shown.filing),
+        lacking=lacking + ["condition", "problem-list-complete"] * bool(conditions),
+        conditions=conditions,
+        address=address,
+        can_make_pdf=can_make_pdf(),
+        **FIELD_NAMES,
+        **values,
+    )
+
+
+def document_of(documents: Documents, document: str, address: Address, name: str) -> Response:
+    """`name` stays in the browser's list of downloads, so it must name nobody."""
+    rule = request.args.get("rule")
+    # An old link to a PDF that cannot be made gives the same sheet, for the browser to print.
+    is_pdf = "pdf" in (document, request.args.get("format")) and can_make_pdf()
+    if document != "letter":
+        return document_response(documents.under(rule).report_html(), is_pdf, f"sleep-report-{name}")
+    links = {"The study": address()}
+    if can_make_pdf():
+        links["Download as PDF"] = address(document="letter", format="pdf")
+    html = documents.letter_html(rule, links)
+    return document_response(html, is_pdf, f"sleep-letter-{name}")
+
+
+def _wanted(documents: Documents) -> set[Fact | Condition]:
+    """What could still change the verdict, under any policy."""
+    result, ruling = documents.result, documents.result.decisions[documents.result.headline]
+    if documents.study is None or Verdict.NEEDS_INFORMATION not in ruling.by_policy.values():
+        return set()
+    rule = documents.rules.get(result.headline, result.date)
+    return set(facts_wanted(rule, ruling.judged, documents.study.facts))

@@ -1,0 +1,204 @@
+import re
+
+import pytest
+
+from sleepbounds.app.patients.acting import Grounds
+from sleepbounds.app.patients.holds import hold
+from sleepbounds.auth import Scope
+from sleepbounds.store import Lock
+from tests.support import bundles as b
+from tests.support.report_cases import MARKUP, pdf_pages, words
+from tests.support.service import abandon, counted_study, row_counts, send
+
+MEDICARE = "?rule=medicare-cpap"
+
+
+@pytest.fixture
+def settings(settings):
+    return settings | {"SLEEPBOUNDS_WAIT_SECONDS": "0"}  # the test is the worker
+
+
+@pytest.fixture
+def store(service, runner, sign_in):
+    def store(bundle, **options):
+        job = send(service, bundle, **options)
+        runner.run(job.id)
+        return f"/app/analyses/{job.id}"
+
+    sign_in()
+    return store
+
+
+@pytest.fixture
+def supply(client, runner):
+    def supply(page, **facts):
+        answer = client.post(f"{page}/facts", data={k.replace("_", "-"): v for k, v in facts.items()})
+        assert answer.status_code == 303, words(answer.text)[:400]
+        runner.run(answer.location.rpartition("/")[2])
+        return answer.location
+
+    return supply
+
+
+def mild(*extra):
+    """An AHI of 9, of which 6 an hour have a fall of 4%: the facts decide."""
+    scored = [b.event("hypopnea", 60 + 380 * n, desaturation=4 if n < 36 else 3) for n in range(54)]
+    return b.bundle(b.study(identifier="s1"), b.sleep(6), scored, *extra)
+
+
+def verdict(client, address):
+    return re.findall(r'class="grade">([^<]*)', client.get(address).text)[-1].partition(",")[0]
+
+
+def asked(client, address):
+    return set(re.findall(r'<input[^>]* name="(epworth|bmi|birth-date|condition)"', client.get(address).text))
+
+
+def test_the_form_asks_for_what_the_rule_in_view_lacks(client, store):
+    page = store(mild())
+    assert asked(client, page) == {"epworth", "condition"}
+    assert 'value="mood-disorder"' in client.get(page + MEDICARE).text
+    assert 'value="snoring"' not in client.get(page + MEDICARE).text
+    severe = store(counted_study(300, identifier="s2"))
+    assert asked(client, severe) == set()
+    assert "bmi" in asked(client, f"{severe}?rule=tirzepatide")
+
+
+def test_a_fact_is_supplied_corrected_restored_and_taken_back(client, store, supply):
+    page = store(mild())
+    steps = [
+        ({"epworth": "12"}, "Eligible"),
+        ({"epworth": "2"}, "Needs information"),
+        ({"epworth": "12"}, "Eligible"),
+        ({"epworth": ""}, "Needs information"),
+        ({"condition": "hypertension"}, "Eligible"),
+        ({"condition": "", "epworth": "2", "problem_list_complete": "yes"}, "Not eligible"),
+        ({"problem_list_complete": ""}, "Needs information"),
+        ({"condition": "hypertension"}, "Eligible"),
+    ]
+    for facts, expected in steps:
+        page = supply(page, **facts)
+        assert verdict(client, page) == expected, facts
+    text = words(client.get(page).text)
+    assert "Epworth score: 12 → 2" in text
+    assert "Conditions: hypertension → none" in text
+    assert text.count("2026-04-01 12:00 UTC, by physician") == len(steps)
+
+
+@pytest.mark.parametrize(
+    ("facts", "status", "message"),
+    [
+        ({"epworth": "25"}, 400, "from 0 to 24"),
+        ({"birth-date": "2030-01-01"}, 400, "before the study"),
+        ({"birth-date": "1980-01-01"}, 409, "another birth date"),
+        ({"bmi": ""}, 400, "not removed"),
+        ({"bmi": "31"}, 400, "Enter or correct a fact"),
+    ],
+)
+def test_a_fact_that_cannot_be_used_is_explained(service, client, store, facts, status, message):
+    answer = client.post(f"{store(mild(b.person(), b.bmi(31)))}/facts", data=facts)
+    assert (answer.status_code, row_counts(service)["jobs"]) == (status, 1)
+    assert message in words(answer.text)
+
+
+def test_a_double_post_acts_once_and_a_stale_page_changes_nothing(service, client, store, supply):
+    old = store(mild())
+    new = supply(old, epworth="12")
+    assert supply(old, epworth="12") == new
+    item = re.search(r'name="item" value="([^"]*)"', client.get(new + MEDICARE).text)[1]
+    posts = {
+        "facts": {"epworth": "3"},
+        "review": {},
+        "attest": {"item": item},
+        "withdraw": {"reason": "wrong"},
+    }
+    for action, data in posts.items():
+        answer = client.post(f"{old}/{action}{MEDICARE}", data=data)
+        assert answer.status_code == 409
+        assert "revised since you opened it" in words(answer.text)
+    assert [row_counts(service)[table] for table in ("jobs", "acts", "withdrawals")] == [2, 0, 0]
+
+
+def test_the_documents_follow_the_rule_in_view_and_carry_the_names(client, store, supply):
+    page = store(mild())
+    screen = client.get(page + MEDICARE).text
+    item = re.search(r'name="item" value="([^"]*)"', screen)[1]
+    client.post(f"{page}/attest{MEDICARE}", data={"item": item})
+    client.post(f"{page}/review")
+    first, *rest = pdf_pages(client.get(re.search(r'href="([^"]*)">Download as PDF', screen)[1]).data)
+    for text in (first, words(screen)):
+        assert "AHI 4% 6.0/h" in text
+        assert "Medicare coverage of CPAP: needs information" in text
+    assert "Reviewed by physician on 2026-04-01 12:00 UTC" in first
+    assert f"Attested by physician on 2026-04-01: {item}" in " ".join(rest)
+
+    page = supply(page, epworth="12")
+    letter = words(client.get(f"{page}/letter{MEDICARE}").text)
+    assert f"{item[1:]}: attested by physician on 2026-04-01" in letter
+    assert "Reviewed" not in letter
+    act = re.search(r'name="attestation" value="(\w+)"', client.get(page + MEDICARE).text)[1]
+    client.post(f"{page}/retract", data={"attestation": act})
+    assert "attested by" not in words(client.get(f"{page}/letter{MEDICARE}").text)
+
+
+def test_old_and_withdrawn_reports_say_so_first_and_lead_on(client, store):
+    old, new = store(counted_study(80)), store(counted_study(90))
+    for address in (old, f"{old}/print"):
+        text = client.get(address).text
+        assert text.index("Superseded.") < text.index("<h1>")
+        assert "Replaced on 2026-04-01 12:00 UTC by test. Reason: a corrected study was received" in words(
+            text
+        )
+        assert f'{new}">the current report' in text
+    assert "AHI: 13.3 → 15.0" in words(client.get(new).text)
+    assert client.post(f"{new}/withdraw", data={"reason": " "}).status_code == 400
+    assert client.post(f"{new}/withdraw", data={"reason": MARKUP}).location == new
+    refiled = store(counted_study(90, patient="p2"))
+    for address in (old, new, f"{new}/print"):
+        text = client.get(address).text
+        assert f"Withdrawn on 2026-04-01 12:00 UTC by physician. Reason: {MARKUP}" in words(text)
+        assert f'{refiled}">the current report' in text
+        assert "<img" not in text
+        assert "Mark as reviewed" not in text
+
+
+def test_waiting_failed_and_held_studies_say_what_is_going_on(service, runner, client, store):
+    job = send(service, counted_study(identifier="s2"))
+    waiting = client.get(f"/app/analyses/{job.id}")
+    assert "is being analysed" in waiting.text
+    assert "Refresh" in waiting.headers
+    abandon(service, runner, job)
+    assert "could not be analysed" in client.get(f"/app/analyses/{job.id}").text
+
+    page = store(mild())
+    with service.database.writing(Lock.INTAKE) as connection:
+        study_id = service.reader.report(page[-32:]).entry.study_id
+        hold(connection, study_id, Grounds("check", "the birth dates differ", service.now()))
+    text = words(client.get(page).text)
+    assert "Why it is held: the birth dates differ" in text
+    assert "Mark as reviewed" not in text
+    assert [
+        client.post(f"{page}/{each}", data={"epworth": 3}).status_code for each in ("review", "facts")
+    ] == [409] * 2
+
+
+def test_a_reader_is_told_what_to_ask_for_and_a_sender_sees_nothing(client, store, sign_in):
+    page = store(mild())
+    sign_in([Scope.READ], name="reader")
+    text = client.get(page + MEDICARE).text
+    assert "for the scope submit" in text
+    assert "for the scope withdraw" in text
+    assert f'action="{page}/' not in text
+    assert {
+        client.post(f"{page}/{each}").status_code for each in ("facts", "review", "attest", "withdraw")
+    } == {403}
+    sign_in([Scope.SUBMIT], name="sender")
+    assert client.post(f"{page}/facts").status_code == 403
+
+
+def test_every_rule_has_a_page_and_one_that_was_not_applied_is_named(service, client, store):
+    page = store(mild())
+    assert {client.get(f"{page}?rule={rule}").status_code for rule in service.basis.rules.ids} == {200}
+    one = store(counted_study(identifier="s2"), rule="osa-adult")
+    assert "analysed without the rule" in client.get(one + MEDICARE).text
+    assert client.get(f"{one}/pdf{MEDICARE}").status_code == 422
