@@ -64,7 +64,7 @@ def test_a_name_is_checked_even_where_the_file_has_no_number():
 
 
 def test_the_table_has_every_detail():
-    assert {each.field for each in DETAILS.values()} == set(Details.__struct_fields__)
+    assert {each.field for each in DETAILS.values()} == set(Details.__struct_fields__) - {"hypnodensity"}
 
 
 def test_a_file_of_details_gives_the_name_with_the_number_and_the_start_of_pap(tmp_path):

@@ -214,6 +214,12 @@ def test_each_report_shows_its_patient_and_its_sealed_figures(frozen, running):
         assert main_figures(result) <= numbers_in(shown), result["id"]
 
 
+def test_each_study_has_a_page_under_its_own_rule_and_another(frozen, running):
+    for id, result in frozen.answers["results"].items():
+        assert main_figures(result) <= numbers_in(words_of(running.get(f"/app/analyses/{id}").text))
+        assert running.get(f"/app/analyses/{id}?rule=medicare-cpap").status_code == 200
+
+
 def test_the_cards_speak_of_the_same_studies(frozen, running):
     def reports_in(cards):
         return [id for id in frozen.answers["results"] if id in json.dumps(cards)]

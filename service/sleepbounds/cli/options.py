@@ -1,10 +1,9 @@
 """Options that several commands share, and turning their values into analysis `Options` and `Details`."""
 
 from collections.abc import Callable, Iterable, Sequence
-from datetime import date
 from enum import StrEnum
-from itertools import islice
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,8 +15,7 @@ from sleepbounds.analysis import OPTION_NAMES, Basis, Options, parse_options
 from sleepbounds.errors import InputError
 from sleepbounds.ingest.file_sets import files_under, parse_pattern, sets_among
 from sleepbounds.ingest.reading import read_hypnodensity, sources_in
-from sleepbounds.labfiles import DateOrder, Details, StampedAt
-from sleepbounds.labfiles.details import parse_pap_start, parse_start, parse_zone
+from sleepbounds.labfiles import Details
 from sleepbounds.labfiles.detail_table import DETAILS, Detail
 from sleepbounds.rules import Policy
 from sleepbounds.stats import DEFAULT_METHOD, Method, Sides
@@ -103,7 +101,10 @@ _OF_FILES = ("time-zone", "date-order", "stamped-at", "epoch-seconds")
 file_options = _detail_options(*_OF_FILES)
 reading_options = _detail_options("start", *_OF_FILES)
 scoring_options = _detail_options("hypopnea-rule", "study-type", "scored")
-details_options = stacked(_detail_options(*DETAILS), option("--hypnodensity", type=FILE, help="Stage probabilities by epoch: YASA's CSV, or JSON."))
+details_options = stacked(
+    _detail_options(*DETAILS),
+    option("--hypnodensity", type=FILE, help="Stage probabilities by epoch: YASA's CSV, or JSON."),
+)
 pool_option = option("--pool", is_flag=True, help="Take the files as the nights of one study.")
 
 
@@ -117,7 +118,9 @@ pattern_option = option(
 
 def details_from(given: dict[str, Any]) -> Details:
     typed = ((each, given.get(each.field)) for each in DETAILS.values())
-    values: dict[str, Any] = {each.field: frozenset(v) if each.repeats else v for each, v in typed if v is not None}
+    values: dict[str, Any] = {
+        each.field: frozenset(v) if each.repeats else v for each, v in typed if v is not None
+    }
     if path := given.get("hypnodensity"):
         _check_one_study(click.get_current_context().params.get("files", ()))
         values["hypnodensity"] = read_hypnodensity(path)

@@ -77,7 +77,11 @@ def interpret(export: Export, details: Details, labels: Labels) -> Draft:
     staged = bool(stages or details.hypnodensity)
     if details.hypnodensity and not stages and start and not (details.start or export.started):
         raise UnsoundError(
-            ("the events have clock times, so give ", Option("start"), " to line the hypnodensity up with them")
+            (
+                "the events have clock times, so give ",
+                Option("start"),
+                " to line the hypnodensity up with them",
+            )
         )
     recording.end_s = _stated_end_s(export, details, staged=staged)
     _require_time(recording, details, staged=staged)

@@ -10,7 +10,7 @@ from sleepbounds.result import Result, wording
 from sleepbounds.result.night import Outcome
 from sleepbounds.result.night_wording import pattern_sentence
 from sleepbounds.result.rates import Lead
-from sleepbounds.rules import Policy, Rule, RuleBook, Verdict
+from sleepbounds.rules import Policy, Rule, RuleBook, Status, Verdict
 from sleepbounds.rules.notes import DISCLAIMERS
 from sleepbounds.study import MEASURE_NAMES, Index
 
@@ -43,7 +43,12 @@ def _conclusion(result: Result) -> Iterator[str]:
     ruling = result.decisions[result.headline]
     yield from finding(replace(result, lead=result.leading))
     policy = "" if ruling.policy is Policy.STANDARD else f" under the {ruling.policy} policy"
-    grounds = "; ".join(dict.fromkeys(each.figure for each in ruling.judged if each.figure))
+    lead = result.leading
+    said = (
+        (f"{lead.name} {wording.span_value(lead.span, result.thresholds_of(lead.measure))}",) if lead else ()
+    )
+    known = (each.figure for each in ruling.judged if each.status is not Status.UNKNOWN)
+    grounds = "; ".join(dict.fromkeys(each for each in known if each and not each.startswith(said)))
     grounds = f" ({grounds})" if grounds and ruling.verdict is not Verdict.NOT_APPLICABLE else ""
     yield f"{ruling.title}: {ruling.verdict.words}{policy}{grounds}."
     if ruling.missing:

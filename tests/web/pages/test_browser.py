@@ -8,7 +8,7 @@ from sleepbounds import api
 from sleepbounds.app.access.tokens import create_token
 from sleepbounds.auth import Scope
 from sleepbounds.report.document import as_pdf, report_html
-from tests.support import bundles, lab_files
+from tests.support import bundles
 from tests.support import bundles as b
 from tests.support.browser import PHONE, sign_in
 from tests.support.report_cases import MARKUP, pdf_pages

@@ -62,6 +62,13 @@ def test_a_pair_and_a_workbook_are_one_study_each(upload, files):
     assert "4 events in 1.0 h" in words(upload(files).text)
 
 
+def test_a_hypnodensity_beside_its_export_gives_the_stages(upload):
+    events = {"a.csv": "onset,duration,label\n60,15,hypopnea\n"}
+    hour_of_n2 = "W,N1,N2,N3,R\n" + "0.1,0,0.9,0,0\n" * 120
+    assert "1 event in 1.0 h" in words(upload(events | {"a.hypnodensity.csv": hour_of_n2}).text)
+    assert "named after" in upload(events | {"b.hypnodensity.csv": hour_of_n2}).text
+
+
 def test_a_program_gets_its_document_at_once_and_nothing_is_kept(service, client):
     token = {"Authorization": headers_for(service)["Authorization"]}
 

@@ -4,6 +4,8 @@ import uuid
 from collections.abc import Mapping
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from sleepbounds.analysis import Options, analyze, parse_options
 from sleepbounds.app.access.access_log import Access
 from sleepbounds.app.intake.submit import Submission, submit
@@ -15,7 +17,9 @@ from sleepbounds.ingest.filing import Filing
 from sleepbounds.ingest.payload import Payload
 from sleepbounds.ingest.reading import Source, naming
 from sleepbounds.labfiles import Details, folder_of, one_for_each_study
+from sleepbounds.labfiles.formats import stem_of
 from sleepbounds.labfiles.identity import keys_of
+from sleepbounds.labfiles.readers.hypnodensity import belongs_to, parse_hypnodensity
 from sleepbounds.store import Lock, uploads
 from sleepbounds.store.jobs import Job
 from sleepbounds.store.uploads import Entries, Upload
@@ -62,9 +66,14 @@ def discard(service: Service, upload: Upload) -> None:
 
 def first_of(files: Mapping[str, bytes]) -> str:
     """The file to open. The others are read with it."""
-    firsts = one_for_each_study(files, folder_of(files))
+    exports = [name for name in files if not belongs_to(name)]
+    firsts = one_for_each_study(exports, folder_of(files))
     if len(firsts) != 1:
         raise InputError(ONE_STUDY)
+    own = {key.casefold() for name in exports for key in (name, Path(name).stem, stem_of(name))}
+    described = [each.casefold() for each in map(belongs_to, files) if each]
+    if described[1:] or not own.issuperset(described):
+        raise InputError("choose one hypnodensity, which is named after the study's own file")
     return firsts[0]
 
 
@@ -89,6 +98,9 @@ def save(service: Service, upload: Upload, details: Details, access: Access) -> 
 
 
 def _filing(files: Mapping[str, bytes], details: Details) -> Filing:
+    for name in filter(belongs_to, files):
+        with naming(name):
+            details = replace(details, hypnodensity=parse_hypnodensity(files[name], name))
     name = first_of(files)
     return Filing(Source(Path(name), files[name]), details, folder_of(files), {})
 

@@ -1,7 +1,6 @@
 """The details of a study as the fields of a form, and errors in the words of those fields."""
 
 from collections.abc import Iterator
-
 from typing import Any
 
 from werkzeug.datastructures import MultiDict

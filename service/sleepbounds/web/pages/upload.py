@@ -139,14 +139,15 @@ class _Kept:
         uploads.note_use(
             self.service, self.upload, documents.study.patient if documents and documents.study else None
         )
-        for name in fields_named(refusal) if refusal else ():
-            self.form.refuse(name, "See the message above.")
+        problem = f"{in_words(refusal)}." if refusal else ""
+        if refusal and (named := fields_named(refusal)):
+            self.form.problems[named[0]] = problem  # the page opens at this field
         status = status_of(refusal) if refusal else self.form.status
         values = {
             "form": self.form,
             "upload": self.upload,
             "version": self.version,
-            "problem": refusal and f"{in_words(refusal)}.",
+            "problem": problem,
         }
         if documents:
             return study_page(documents, self.address, status, **values)
