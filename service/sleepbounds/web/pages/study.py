@@ -39,7 +39,7 @@ from sleepbounds.web.pages.detail_fields import in_words
 from sleepbounds.web.pages.facts_form import changes_in, facts_form
 from sleepbounds.web.pages.forms import Form
 from sleepbounds.web.pages.site import PRIVATE, page, pages
-from sleepbounds.web.pages.study_view import DOCUMENT, document_of, study_page
+from sleepbounds.web.pages.study_view import document_of, documents_under, study_page
 from sleepbounds.web.routes.analyze import waited_for
 from sleepbounds.web.routes.reports import documents_of
 
@@ -105,7 +105,7 @@ def report(report_id: str) -> Response:
     return _Revision(report_id).page()
 
 
-@pages.get(f"{STUDY}/{DOCUMENT}")
+@documents_under(STUDY)
 @needs(Scope.READ)
 @takes_cookie
 def study_document(report_id: str, document: str) -> Response:

@@ -1,8 +1,10 @@
 """The page of one study, saved or not."""
 
 from collections.abc import Callable
+from typing import cast
 
 from flask import Response, request
+from flask.typing import RouteCallable
 
 from sleepbounds.app.results.documents import Documents
 from sleepbounds.report.document import can_make_pdf, report_parts
@@ -10,17 +12,26 @@ from sleepbounds.rules import Verdict
 from sleepbounds.rules.patient_criteria import Fact
 from sleepbounds.rules.wanted import facts_wanted
 from sleepbounds.study import Condition
+from sleepbounds.web.middleware.gate import View
 from sleepbounds.web.pages.detail_fields import FIELD_NAMES
-from sleepbounds.web.pages.site import page
+from sleepbounds.web.pages.site import page, pages
 from sleepbounds.web.routes.reports import document_response
-
-DOCUMENT = "<any(pdf, print, letter):document>"
-"""The last part of a document's address."""
 
 Address = Callable[..., str]
 """Gives the address of the study's page, or of one of its documents or actions, under the rule in view."""
 
 _FIELD_OF = {Fact.AGE: "birth-date", Fact.EPWORTH_SCORE: "epworth", Fact.BODY_MASS_INDEX: "bmi"}
+
+
+def documents_under(path: str) -> Callable[[View], View]:
+    """Route the addresses of a study's documents to a view, which is told the `document`."""
+
+    def route(view: View) -> View:
+        for document in ("pdf", "print", "letter"):
+            pages.get(f"{path}/{document}", defaults={"document": document})(cast(RouteCallable, view))
+        return view
+
+    return route
 
 
 def rule_in_view(documents: Documents) -> str | None:

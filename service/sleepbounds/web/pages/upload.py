@@ -22,7 +22,7 @@ from sleepbounds.web.middleware.gate import current_access, current_caller, need
 from sleepbounds.web.pages.detail_fields import FIELD_NAMES, details_in, entries_in, fields_named, in_words
 from sleepbounds.web.pages.forms import Form
 from sleepbounds.web.pages.site import PRIVATE, page, pages
-from sleepbounds.web.pages.study_view import DOCUMENT, document_of, study_page
+from sleepbounds.web.pages.study_view import document_of, documents_under, study_page
 from sleepbounds.web.routes.analyze import waited_for
 from sleepbounds.web.routes.reports import document_response
 
@@ -165,7 +165,7 @@ def kept_upload(upload_id: str) -> AnyResponse:
     return redirect(kept.address(version=version), 303)
 
 
-@pages.get(f"{KEPT}/{DOCUMENT}")
+@documents_under(KEPT)
 @needs(Scope.SUBMIT, Scope.READ)
 @takes_cookie
 def upload_document(upload_id: str, document: str) -> AnyResponse:
