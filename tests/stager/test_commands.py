@@ -17,7 +17,7 @@ from sleepbounds.ingest.file_sets import parse_pattern
 from sleepbounds.labfiles import Details
 from tests.support import lab_files
 from tests.support.eeg import MAKERS, MAKERS_CHANNELS, makers_files, simulated_eeg, write_edf, write_nights
-from tests.support.panels import LABELS, codes, panel
+from tests.support.panels import LABELS, codes, made_up_panel, panel
 
 
 @pytest.fixture(autouse=True)
@@ -184,3 +184,28 @@ def test_from_the_makers_checkpoint_to_their_probabilities(torch):
     assert set(ours) == set(published) and all(np.array_equal(ours[name], published[name]) for name in ours)
     density = np.array(json.loads(run(*predict, "--model", "model.npz").stdout)["hypnodensity"])
     assert density == pytest.approx(np.load(MAKERS / "expected.npz")["probabilities_mean"], abs=0.001)
+
+
+def test_from_an_edf_and_scored_events_to_an_ahi_with_its_staging_interval(torch):
+    nights = write_nights(Path(), [made_up_panel(seed) for seed in range(3)])
+    options = "--channels C3 --no-compare --passes 2 --batch-size 8 --learning-rate 0.005 -o model.npz"
+    run("stager", "train", *nights, *options.split())
+    # A new person sleeps 1.5 h from 600 s on, with 30 hypopneas. Two more are scored in wake.
+    eeg = simulated_eeg(codes("W*20 N2*100 N3*40 R*40 W*21")[None], seed=9, rate=256)
+    write_edf(Path("new.edf"), {"EEG C3": eeg[: -12 * 256]}, 256)
+    onsets_s = [100, 250, *range(900, 5400, 150)]
+    Path("events.csv").write_text("onset,duration,label\n" + "".join(f"{s},15,Hypopnea\n" for s in onsets_s))
+    results = []
+    for form in ("csv", "json"):
+        options = f"--model model.npz --channels C3 --format {form} -o stages.{form}"
+        run("stager", "predict", "new.edf", *options.split())
+        result = run("analyze", "events.csv", "--hypnodensity", f"stages.{form}", "--format", "json")
+        results.append(json.loads(result.stdout))
+    ahi, staging = results[0]["indices"]["ahi"], results[0]["staging"]
+    assert (results[1]["indices"]["ahi"], results[1]["staging"]) == (ahi, staging)
+    assert (ahi["events"], ahi["value"]) == (30, pytest.approx(20, rel=0.05))
+    assert (staging["source"], staging["stages_stand_in"]) == ("hypnodensity", True)
+    assert (
+        staging["ahi"][0] < 20 < staging["ahi"][1]
+        and staging["sleep_hours"][0] < 1.5 < staging["sleep_hours"][1]
+    )

@@ -79,11 +79,18 @@ def test_a_quiet_chin_is_no_wrong_unit(path):
     assert amplitudes(write_edf(path, {"EMG Chin": wave(0.3)}), "Chin") == [0.3]
 
 
-@pytest.mark.parametrize("rate", [50, 100, 125, 128, 200, 250, 512])
+@pytest.mark.parametrize("rate", [100, 125, 128, 200, 250, 512])
 def test_any_rate_gives_the_same_wave_without_hum_or_offset(path, rate):
     hum = wave(300, rate, hz=50) if rate > 104 else 0
     write_edf(path, {"C3": (wave(40, rate) + hum + 900, rate), "M2": (wave(10, 256), 256)})
     assert amplitudes(path, "C3,C3-M2") == [40, 30]
+
+
+@pytest.mark.parametrize("rate", [100, 128, 200, 512])
+def test_what_passes_above_the_band_does_not_depend_on_the_rate(path, rate):
+    write_edf(path, {"C3": (wave(100, rate, hz=38), rate), "C4": (wave(100, 256, hz=38), 256)})
+    other, at_256 = read_signals(path, ["C3", "C4"]).microvolts[1]
+    assert other == pytest.approx(at_256, abs=0.2)
 
 
 def test_a_last_partial_epoch_is_left_out(path):
@@ -98,7 +105,7 @@ def test_flat_channels(path):
     assert read_signals(path, ["C3", "C4-Cz"]).flat.tolist() == [[False, False], [True, False], [True, False]]
     assert "'Cz' is flat" in refusal(path, "Cz")
     assert "'C4-C4' is flat" in refusal(path, "C4-C4")
-    assert "1 Hz, which is too slow" in refusal(path, "SpO2")
+    assert "1 Hz, and staging needs 100 Hz" in refusal(path, "SpO2")
 
 
 def test_edf_plus_d_is_read_only_if_it_has_no_gap(path):

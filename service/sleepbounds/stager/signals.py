@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from fractions import Fraction
 from functools import reduce
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +13,7 @@ import numpy as np
 from edfio import Edf, EdfSignal, read_edf
 from numpy.typing import NDArray
 from scipy.ndimage import map_coordinates
-from scipy.signal import butter, sosfilt
+from scipy.signal import butter, resample_poly, sosfilt
 
 from sleepbounds.errors import InputError, MalformedError, UnsoundError, quoted
 from sleepbounds.scorers.epochs import EPOCH_MS
@@ -27,8 +28,9 @@ EPOCH_S = EPOCH_MS // 1000
 EPOCH_SAMPLES = RATE_HZ * EPOCH_S
 CLIP_UV = 500
 
-_PASS_BAND_HZ = (0.4, 18)
-_ORDER_OF_NOTCH = {(58, 62): 3, (48, 52): 3, (62, 63): 1}
+# What a filter lets through above its band depends on its rate, and the networks see that. So all share one.
+_FILTER_RATE_HZ = 256
+_FILTERS = [(2, (0.4, 18), "bandpass"), (3, (58, 62), "stop"), (3, (48, 52), "stop"), (1, (62, 63), "stop")]
 _MICROVOLTS = {"nv": 1e-3, "uv": 1, "mv": 1e3, "v": 1e6}
 # Headers are read as Latin-1. These are the micro sign in that, in UTF-8 (two ways) and in Shift JIS.
 _MICRO = re.compile("\xc2?\xb5|\xce\xbc|\x83\xca|micro")
@@ -114,21 +116,18 @@ def _electrode(signal: EdfSignal, epochs: int, unit: str | None) -> tuple[NDArra
     scale = _MICROVOLTS.get(re.sub("olts?$", "", _MICRO.sub("u", unit).lower()))
     if scale is None:
         raise UnsoundError(f"the unit of {label} is {quoted(unit)}; if it is a voltage, give --unit")
-    if not rate > 2 * _PASS_BAND_HZ[1]:
-        raise UnsoundError(f"{label} is sampled at {rate:g} Hz, which is too slow for staging")
+    if not RATE_HZ <= round(rate) <= 100_000:
+        raise UnsoundError(f"{label} is sampled at {rate:g} Hz, and staging needs {RATE_HZ} Hz to 100 kHz")
     # edfio would pass over a range that is no number, and give the raw integers.
     if not np.isfinite([*signal.physical_range, *signal.digital_range]).all():
         raise MalformedError(f"{label} has no calibration")
     samples = signal.get_data_slice(0, epochs * EPOCH_S)
     starts = (np.arange(epochs) * EPOCH_S * rate).astype(np.intp)
     still = np.maximum.reduceat(samples, starts) == np.minimum.reduceat(samples, starts)
-    sections = [butter(2, _PASS_BAND_HZ, "bandpass", fs=rate, output="sos")] + [
-        butter(order, band, "bandstop", fs=rate, output="sos")
-        for band, order in _ORDER_OF_NOTCH.items()
-        if band[1] < rate / 2
-    ]
+    ratio = Fraction(_FILTER_RATE_HZ / rate).limit_denominator(2000)
+    samples, rate = resample_poly(samples, *ratio.as_integer_ratio(), padtype="mean"), rate * ratio
     # The published weights expect a forward filter from rest, and linear interpolation.
-    samples = sosfilt(np.vstack(sections), samples)
+    samples = sosfilt(np.vstack([butter(*each, fs=rate, output="sos") for each in _FILTERS]), samples)
     positions = np.arange(epochs * EPOCH_SAMPLES).reshape(1, epochs, -1) * (rate / RATE_HZ)
     microvolts = scale * map_coordinates(samples, positions, order=1, mode="nearest")
     if not still.all():
