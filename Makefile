@@ -11,7 +11,7 @@ LOWEST_TESTS := tests/test_dependencies.py tests/test_doctests.py tests/auth tes
 	tests/report/test_document.py tests/scorers/test_training.py tests/stats/calibration/test_fit.py tests/tabular \
 	tests/web/middleware/test_formats.py tests/web/middleware/test_jwts.py tests/web/servers
 
-.PHONY: demo test test-lowest lint bench clean
+.PHONY: demo test test-lowest lint bench image clean
 
 demo: .venv/.runtime
 	@$(BIN)/sleepbounds demo
@@ -31,6 +31,9 @@ lint: .venv/.lint
 # BUNDLES="studies/*.json" times your own studies in place of synthetic ones. It takes `.jsonl` nights too.
 bench: .venv/.test
 	$(BIN)/python -m benchmarks $(BUNDLES)
+
+image:
+	deploy/try-image.sh $(ARGS)
 
 clean:
 	rm -rf .venv $(VALIDATOR)/node_modules

@@ -8,20 +8,27 @@ x-confined: &confined
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   logging: &rotated
-    driver: local
+    driver: ${LOG_DRIVER:-local}
 
 x-sleepbounds: &sleepbounds
   <<: *confined
-  build: {context: .., dockerfile: deploy/Dockerfile, target: service}
+  build: {context: .., dockerfile: deploy/Dockerfile, target: service, args: [BASE_IMAGE]}
 
 x-tool: &tool
   <<: *confined
-  build: {context: .., dockerfile: deploy/Dockerfile, target: tools}
+  build: {context: .., dockerfile: deploy/Dockerfile, target: tools, args: [BASE_IMAGE]}
   profiles: [tools]
   working_dir: /tmp  # they run as the operator, who may not enter /data
   volumes: ["./backups:/backups"]
   depends_on:
     postgres: {condition: service_healthy}
+
+x-on-secrets: &on-secrets
+  <<: *sleepbounds
+  profiles: [tools]
+  working_dir: /tmp
+  network_mode: none
+  volumes: ["${SECRETS_DIR:-./secrets}:/secrets"]
 
 x-as-service: &as-service
   SLEEPBOUNDS_DATABASE_URL_FILE: /run/secrets/database_url
@@ -52,10 +59,14 @@ services:
     environment:
       POSTGRES_PASSWORD_FILE: /run/secrets/postgres_password
       POSTGRES_INITDB_ARGS: --auth-host=scram-sha-256 --data-checksums
-    secrets: [postgres_password, owner_password, service_password]
+    secrets: [postgres_password]
     volumes:
       - database:/var/lib/postgresql/data
-      - ./roles.sql:/docker-entrypoint-initdb.d/roles.sql:ro
+      - type: bind
+        source: ./secrets/roles.sql
+        target: /docker-entrypoint-initdb.d/roles.sql
+        read_only: true
+        bind: {create_host_path: false}
     healthcheck:
       # Over TCP, which the server does not offer until roles.sql has run.
       test: [CMD, pg_isready, --quiet, --host, 127.0.0.1]
@@ -166,13 +177,23 @@ services:
       SLEEPBOUNDS_SIGNING_KEY_FILE: /run/secrets/signing_key
     secrets: [owner_database_url, signing_key]
 
+  # Only these two can write the secrets. make-secrets.sh runs the first, and the runbook the second.
+  secrets:
+    <<: *on-secrets
+    entrypoint: [sleepbounds, setup, secrets, /secrets]
+
+  keys:
+    <<: *on-secrets
+    entrypoint: [sleepbounds, keys]
+    environment:
+      SLEEPBOUNDS_DATA_DIR: /tmp
+      SLEEPBOUNDS_SIGNING_KEY_FILE: /secrets/signing_key
+
 volumes:
   database:
 
 secrets:
   postgres_password: {file: secrets/postgres_password}
-  owner_password: {file: secrets/owner_password}
-  service_password: {file: secrets/service_password}
   owner_database_url: {file: secrets/owner_database_url}
   database_url: {file: secrets/database_url}
   broker_url: {file: secrets/broker_url}

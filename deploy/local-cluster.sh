@@ -2,9 +2,8 @@
 # Runs the cluster of compose.yaml without containers, on loopback, until Ctrl-C or SIGTERM.
 # Usage: [PORT=8000] [POSTGRES_PORT=54320] [REDIS_PORT=63790] [WORKERS=2] local-cluster.sh [FOLDER]
 # MLLP_PORT=2575 adds `listen`. WATCH_DIR=drop adds `watch`, with the words of WATCH_OPTIONS.
-# Needs sleepbounds, PostgreSQL's server programs, redis-server and openssl. All state stays in FOLDER.
+# Needs sleepbounds, PostgreSQL's server programs and redis-server. All state stays in FOLDER.
 set -euo pipefail
-here=$(cd "$(dirname "$0")" && pwd)
 folder=${1:-sleepbounds-cluster}
 : "${PORT:=8000}" "${POSTGRES_PORT:=54320}" "${REDIS_PORT:=63790}" "${WORKERS:=2}"
 
@@ -16,14 +15,14 @@ fail() {
 for programs in /usr/lib/postgresql/*/bin; do # Debian keeps these off the PATH
     PATH=$PATH:$programs
 done
-for program in sleepbounds initdb postgres psql redis-server openssl; do
+for program in sleepbounds initdb postgres psql redis-server; do
     command -v "$program" >/dev/null || fail "$program is not on the PATH"
 done
 
 mkdir -p "$folder"
 folder=$(cd "$folder" && pwd)
-export SECRETS=$folder/secrets
-"$here/make-secrets.sh" "$SECRETS" "127.0.0.1:$POSTGRES_PORT" "127.0.0.1:$REDIS_PORT"
+SECRETS=$folder/secrets
+sleepbounds setup secrets "$SECRETS" --postgres "127.0.0.1:$POSTGRES_PORT" --redis "127.0.0.1:$REDIS_PORT"
 if ! grep -q ":$POSTGRES_PORT/" "$SECRETS/database_url" || ! grep -q ":$REDIS_PORT/" "$SECRETS/broker_url"; then
     fail "$folder was made with other ports; use those, or change the URLs in $SECRETS"
 fi
@@ -73,7 +72,7 @@ until superuser -c '' 2>/dev/null; do
     sleep 0.1
 done
 if [[ -z $(superuser -c "SELECT 1 FROM pg_database WHERE datname = 'sleepbounds'") ]]; then
-    superuser -f "$here/roles.sql"
+    sleepbounds setup roles "$SECRETS" | superuser
 fi
 start redis-server "$SECRETS/redis_conf" --bind 127.0.0.1 --port "$REDIS_PORT" --dir "$folder" \
     >>"$folder/redis.log"

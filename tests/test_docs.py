@@ -1,10 +1,8 @@
 """The manual is held to the product: its links, its examples, and its lists of commands and settings."""
 
 import json
-import os
 import re
 import shutil
-import subprocess
 
 import pytest
 
@@ -12,6 +10,8 @@ from sleepbounds import api
 from sleepbounds.cli import COMMANDS
 from tests.support.bundles import analyzed, concept, events, sleep
 from tests.support.needs import ROOT, require
+from tests.support.servers import free_port
+from tests.support.shell import pasted
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -75,13 +75,9 @@ def test_every_setting_is_in_the_manual_and_no_other():
     assert sorted(listed) == sorted(declared)
 
 
-@pytest.mark.parametrize("setup", ["embedded"])
-def test_the_requests_of_the_integration_guide_can_be_pasted(live, tmp_path):
+def test_the_start_of_the_integration_guide_can_be_pasted_whole(tmp_path):
     require(shutil.which("curl"), "curl")
-    given = {"BASE": live.url, "TOKEN": live.client.headers["Authorization"].split()[1], "no_proxy": "*"}
-    script = blocks("integration.md", "sh")[1]
-    answers = subprocess.check_output(
-        ["bash", "-ec", script], cwd=tmp_path, env=os.environ | given, text=True
-    )
+    script = blocks("integration.md", "sh")[0].replace("8000", str(free_port()))
+    answers = pasted(script, tmp_path)
     assert answers.count('"type":"searchset"') == 2 and answers.count('"mode":"match"') == 2
     assert "202 ACCEPTED" in answers.upper()

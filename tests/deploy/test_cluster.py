@@ -219,8 +219,10 @@ def test_both_servers_ask_for_a_password(cluster):
 
 
 def test_each_site_gets_secrets_of_its_own_and_keeps_them(tmp_path):
+    environment = environment_with({"PATH": f"{COMMAND.parent}:{os.environ['PATH']}"})
+
     def made(name):
-        subprocess.run([DEPLOY / "make-secrets.sh", tmp_path / name], check=True)
+        subprocess.run([DEPLOY / "make-secrets.sh", tmp_path / name], check=True, env=environment)
         return {path.name: path.read_text() for path in (tmp_path / name).iterdir()}
 
     first = made("first")
@@ -233,7 +235,9 @@ def test_each_site_gets_secrets_of_its_own_and_keeps_them(tmp_path):
 def test_of_the_lasting_services_only_workers_get_the_key_and_none_the_owners_address():
     def given(secret):
         return {
-            name for name, each in SERVICES.items() if secret in each["secrets"] and "profiles" not in each
+            name
+            for name, each in SERVICES.items()
+            if secret in each.get("secrets", ()) and "profiles" not in each
         }
 
     assert (given("signing_key"), given("owner_database_url")) == ({"worker"}, {"migrate"})
@@ -243,6 +247,6 @@ def test_the_pinned_requirements_meet_the_projects_and_name_no_host():
     text = (DEPLOY / "requirements.txt").read_text()
     pinned = dict(re.findall(r"^([\w-]+)==(\S+)", text, re.MULTILINE))
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    for wanted in map(Requirement, project["dependencies"]):
+    for wanted in map(Requirement, project["dependencies"] + project["optional-dependencies"]["pdf"]):
         assert pinned[canonicalize_name(wanted.name)] in wanted.specifier, wanted
     assert "://" not in text

@@ -1,9 +1,7 @@
 """The runbook's recipes for backup and restore, run as they are written, after a rotation."""
 
-import os
 import re
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -12,7 +10,8 @@ import pytest
 from sleepbounds.app.jobs.runner import Runner
 from sleepbounds.app.operations.keys import load_signer
 from tests.support import compose
-from tests.support.service import COMMAND, counted_study, environment_with, send
+from tests.support.service import counted_study, send
+from tests.support.shell import pasted
 
 ROOT = Path(__file__).parents[2]
 SECTION = (ROOT / "docs/runbook.md").read_text().partition("## Backup and restore")[2]
@@ -21,12 +20,7 @@ PLAIN, ROTATE, BACK_UP, RESTORE = re.findall(r"```sh\n(.*?)```", SECTION, re.DOT
 
 def shell(script, folder, settings):
     docker = f'docker() {{ "{sys.executable}" "{compose.__file__}" "$@"; }}\n'
-    environment = environment_with(settings | {"PATH": f"{COMMAND.parent}:{os.environ['PATH']}"})
-    done = subprocess.run(
-        ["bash", "-ec", docker + script], cwd=folder, env=environment, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout + done.stderr
+    return pasted(docker + script, folder, settings)
 
 
 def seal(service, name):

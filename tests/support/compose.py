@@ -4,6 +4,7 @@ A command runs natively, with its service's settings and only its secrets. The d
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -20,15 +21,20 @@ def main(_compose, verb, *words):
     name, *arguments = words[words.index("--user") + 2 :] if verb == "run" else words
     service = compose["services"][name]
     with tempfile.TemporaryDirectory() as mounted:
-        for secret in service["secrets"]:
+        for secret in service.get("secrets", ()):
             shutil.copy(compose["secrets"][secret]["file"], Path(mounted, secret))
             if secret.endswith("database_url"):
                 Path(mounted, secret).write_text(os.environ["DATABASE_URL"])
-        given = {key: value.replace("/run/secrets", mounted) for key, value in service["environment"].items()}
+        places = {"/run/secrets": mounted, "/secrets": "secrets", "/backups": "backups"}
+
+        def natively(word):
+            return re.sub(f"^({'|'.join(places)})", lambda found: places[found[0]], word)
+
+        given = {key: natively(value) for key, value in service["environment"].items()}
         given.pop("SLEEPBOUNDS_SERVICE_ROLE", None)  # the test's server has no roles
         command = [
             *service.get("entrypoint", ()),
-            *(each.replace("/backups", "backups") for each in arguments),
+            *map(natively, arguments),
         ]
         return subprocess.run(command, env=os.environ | given).returncode
 

@@ -35,6 +35,7 @@ COMMANDS = {
     "watch": "Take the exports that are dropped in a folder.",
     "rejected": "List and retry the HL7 messages that were refused.",
     "worker": "Run a worker of a cluster.",
+    "setup": "Make a cluster's secrets, and the SQL for its database roles.",
     "migrate": "Bring the database to the current schema.",
     "import": "Store and seal past studies in bulk.",
     "audit": "Verify, replay and report on the stored analyses.",

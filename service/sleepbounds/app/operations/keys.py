@@ -30,7 +30,7 @@ def create_key(path: Path) -> Signer:
 def rotate_key(settings: ServiceSettings) -> Signer:
     """Put a new key in the place of the old one, of which only the public half is kept."""
     path, signer = settings.key_path, Signer.generate()
-    _publish(path, _read_signer(path).public_key, signer.public_key)
+    _publish(path, read_signer(path).public_key, signer.public_key)
     save_key(path, signer.to_pem(), place=_take_over)
     return signer
 
@@ -125,10 +125,10 @@ def load_signer(service: Service) -> Signer:
         elif not os.path.exists(path):
             remedy = _IF_LOST if has_had_one else "make one with `sleepbounds keys create`"
             raise SettingsError(f"there is no signing key at {path}; {remedy}", variable(FIELD))
-    return _read_signer(path)
+    return read_signer(path)
 
 
-def _read_signer(path: Path) -> Signer:
+def read_signer(path: Path) -> Signer:
     signer = Signer.from_pem(read_file(path, FIELD))
     if signer is None:
         raise SettingsError(f"{path} is not an unencrypted Ed25519 private key in PEM form", variable(FIELD))
