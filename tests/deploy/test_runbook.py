@@ -10,12 +10,13 @@ import pytest
 from sleepbounds.app.jobs.runner import Runner
 from sleepbounds.app.operations.keys import load_signer
 from tests.support import compose
+from tests.support.servers import Postgres, started
 from tests.support.service import counted_study, send
 from tests.support.shell import pasted
 
 ROOT = Path(__file__).parents[2]
 SECTION = (ROOT / "docs/runbook.md").read_text().partition("## Backup and restore")[2]
-PLAIN, ROTATE, BACK_UP, RESTORE = re.findall(r"```sh\n(.*?)```", SECTION, re.DOTALL)[:4]
+PLAIN, ROTATE, BACK_UP, RESTORE, RESTORE_OWN = re.findall(r"```sh\n(.*?)```", SECTION, re.DOTALL)[:5]
 
 
 def shell(script, folder, settings):
@@ -37,6 +38,12 @@ def test_the_plain_recipe(settings, service, new_settings, setup, tmp_path):
     said = shell(restore, tmp_path, restored)
     assert "was retired" in Path(restored["SLEEPBOUNDS_DATA_DIR"], "public-keys.pem").read_text()
     assert "all holds" in said and "trusting the keys" in said
+
+    if setup == "cluster":
+        with started(Postgres) as new:
+            where = {"PGHOST": "127.0.0.1", "PGPORT": str(new.port)}
+            said = shell(RESTORE_OWN.replace("5432", str(new.port)), tmp_path, where)
+        assert "all holds" in said and "trusting the keys" in said and "not retired" not in said
 
 
 @pytest.mark.parametrize("setup", ["cluster"])
