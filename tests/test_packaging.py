@@ -1,7 +1,6 @@
 import os
 import subprocess
 import sys
-import sysconfig
 import zipfile
 
 from tests.support.needs import ROOT
@@ -26,9 +25,8 @@ def test_the_wheel_holds_every_file_and_runs_the_demo_away_from_the_checkout(tmp
         assert {path.relative_to(folder).as_posix() for path in files} <= packed
 
     # Without `site`, Python does not follow the editable install back to the checkout.
-    path = os.pathsep.join(
-        [str(tmp_path / "site"), sysconfig.get_path("purelib"), sysconfig.get_path("platlib")]
-    )
+    libraries = [each for each in sys.path if each.endswith("-packages")]
+    path = os.pathsep.join([str(tmp_path / "site"), *libraries])
     demo = subprocess.run(
         [sys.executable, "-S", "-m", "sleepbounds.cli", "demo"],
         cwd=tmp_path,
