@@ -75,7 +75,7 @@ def _for_a_person(error: Exception, status: int) -> str | None:
     if isinstance(error, InputError):
         return in_words(error)
     if isinstance(error, RequestEntityTooLarge):
-        return f"Nothing was saved. Files may have up to {MAX_BYTES >> 20} MiB together, and a form far less."
+        return f"Nothing was saved. Files may have up to {MAX_BYTES >> 20} MiB together."
     if isinstance(error, MethodNotAllowed):
         return "This address cannot be opened in this way. Nothing was changed."
     if request.routing_exception is error and status == 404:
