@@ -49,7 +49,9 @@ def sign_in_as_a_person(page):
 def test_from_the_ehrs_link_to_a_second_patient_and_signing_out(page, cluster, tmp_path):
     person = b.person(id="p1", name=[{"family": "Quillfeather"}])
     hypopneas = [b.event("hypopnea", 60 + 380 * n, desaturation=4) for n in range(54)]
-    sent = cluster.post(b.bundle(b.study(identifier="s1"), b.sleep(6), hypopneas, person, patient="Patient/p1"))
+    sent = cluster.post(
+        b.bundle(b.study(identifier="s1"), b.sleep(6), hypopneas, person, patient="Patient/p1")
+    )
     verdict = page.locator(".glance .grade").last
 
     # The link is followed before signing in, and leads to its own rule.
