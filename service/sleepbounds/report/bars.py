@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from itertools import repeat
 from typing import NamedTuple
 
@@ -55,17 +56,19 @@ def bars_figure(bars: Sequence[Bar], thresholds: Sequence[float], is_graded: boo
 
 def small_bar(span: RateRange, thresholds: Sequence[float], is_graded: bool = True) -> Markup:
     """For a row of a list, whose text gives the figures. Its scale is fixed, so that rows can be compared."""
-    edges = (0, *thresholds, 4 * thresholds[-1])
-    edges_x, y = np.linspace(0, _SMALL_WIDTH, len(edges)), _SMALL_HEIGHT / 2
-
-    def place(rate: float) -> float:
-        return float(np.clip(np.interp(rate, edges, edges_x), 4, _SMALL_WIDTH - 4))
-
-    bands = zip(svg.BANDS if is_graded else repeat(svg.BANDS[1]), edges_x, edges_x[1:], strict=False)
-    parts = [svg.box(left, 0, right, _SMALL_HEIGHT, fill) for fill, left, right in bands]
-    parts.append(svg.line((place(span.interval.lower), y), (place(span.interval.upper), y), svg.ACCENT, 6))
-    parts += [svg.dot(place(value), y) for value in {rate.value for rate in (span.least, span.most) if rate}]
+    edges, y = (0, *thresholds, 4 * thresholds[-1]), _SMALL_HEIGHT / 2
+    edges_x, bands = _small_bands(len(edges), is_graded)
+    rates = [*span.interval, *{rate.value for rate in (span.least, span.most) if rate}]
+    lower, upper, *measured = np.interp(rates, edges, edges_x).clip(4, _SMALL_WIDTH - 4).tolist()
+    parts = [bands, svg.line((lower, y), (upper, y), svg.ACCENT, 6), *(svg.dot(x, y) for x in measured)]
     return svg.figure(_SMALL_WIDTH, _SMALL_HEIGHT, "The interval, drawn as a bar", parts)
+
+
+@cache
+def _small_bands(edges: int, is_graded: bool) -> tuple[list[float], Markup]:
+    edges_x = np.linspace(0, _SMALL_WIDTH, edges).tolist()
+    bands = zip(svg.BANDS if is_graded else repeat(svg.BANDS[1]), edges_x, edges_x[1:], strict=False)
+    return edges_x, Markup().join(svg.box(left, 0, right, _SMALL_HEIGHT, fill) for fill, left, right in bands)
 
 
 def _bar(bar: Bar, place: Callable[[float], float], y: float, is_main: bool) -> Iterator[Markup]:

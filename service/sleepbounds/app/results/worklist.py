@@ -3,6 +3,7 @@
 The terms only say where to look. Each row is read from its sealed record.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
@@ -82,6 +83,14 @@ class Worklist(NamedTuple):
     """The keys of each person who has the number that was searched for."""
     held_back: int
     """The held studies that a search by patient left out."""
+
+    @property
+    def shared_numbers(self) -> set[str]:
+        """The record numbers that this page has from more than one system."""
+        numbered = {
+            (row.sealed.subject.number, row.sealed.subject.authority) for row in self.rows if row.sealed
+        }
+        return {number for number, systems in Counter(each for each, _ in numbered).items() if systems > 1}
 
 
 def open_worklist(service: Service, view: View) -> Worklist:
