@@ -3,6 +3,7 @@
 Usage: python -m benchmarks.growth [SIZE...]   Filling two stores of 100,000 takes some minutes.
 """
 
+import logging
 import random
 import sys
 from contextlib import ExitStack, closing
@@ -12,6 +13,7 @@ from statistics import median
 from benchmarks.archive import FIRST_DAY, fill, review
 from benchmarks.nights import NIGHTS, bundles
 from benchmarks.sites import SETUPS, Client, Missing, another, median_ms, running, template
+from sleepbounds.app.operations.logs import configure_logs
 from sleepbounds.store import Lock, deliveries, jobs
 from tests.support import bundles as b
 from tests.support.servers import until
@@ -112,6 +114,7 @@ def compare(setup, sizes, body):
 
 
 def main(sizes):
+    configure_logs(logging.ERROR)
     body = template(bundles([])[NIGHTS // 2])
     for setup in SETUPS:
         try:
