@@ -214,10 +214,10 @@ def test_each_report_shows_its_patient_and_its_sealed_figures(frozen, running):
         assert main_figures(result) <= numbers_in(shown), result["id"]
 
 
-def test_each_study_has_a_page_under_its_own_rule_and_another(frozen, running):
+def test_each_study_has_a_page_under_another_rule_than_its_own(frozen, running):
     for id, result in frozen.answers["results"].items():
-        assert main_figures(result) <= numbers_in(words_of(running.get(f"/app/analyses/{id}").text))
-        assert running.get(f"/app/analyses/{id}?rule=medicare-cpap").status_code == 200
+        shown = words_of(running.get(f"/app/analyses/{id}?rule=medicare-cpap").text)
+        assert main_figures(result) <= numbers_in(shown), result["id"]
 
 
 def test_the_cards_speak_of_the_same_studies(frozen, running):

@@ -47,7 +47,7 @@ def _conclusion(result: Result) -> Iterator[str]:
     said = (
         (f"{lead.name} {wording.span_value(lead.span, result.thresholds_of(lead.measure))}",) if lead else ()
     )
-    known = (each.figure for each in ruling.judged if each.status is not Status.UNKNOWN)
+    known = "; ".join(each.figure for each in ruling.judged if each.status is not Status.UNKNOWN).split("; ")
     grounds = "; ".join(dict.fromkeys(each for each in known if each and not each.startswith(said)))
     grounds = f" ({grounds})" if grounds and ruling.verdict is not Verdict.NOT_APPLICABLE else ""
     yield f"{ruling.title}: {ruling.verdict.words}{policy}{grounds}."

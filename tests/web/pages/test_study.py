@@ -85,6 +85,12 @@ def test_a_fact_is_supplied_corrected_restored_and_taken_back(client, store, sup
     assert text.count("2026-04-01 12:00 UTC, by physician") == len(steps)
 
 
+def test_a_condition_that_the_chart_leaves_in_doubt_can_be_ruled_out(client, store, supply):
+    page = supply(store(mild(b.condition("Z86.73"), b.epworth(2))), problem_list_complete="yes")
+    assert verdict(client, page) == "Needs information"
+    assert verdict(client, supply(page, ruled_out="stroke")) == "Not eligible"
+
+
 @pytest.mark.parametrize(
     ("facts", "status", "message"),
     [

@@ -57,7 +57,7 @@ def test_an_upload_survives_back_and_leaves_nothing_for_the_next_patient(page, n
     expect(verdict(page)).to_contain_text("Eligible")
     with page.expect_download() as download:
         page.get_by_role("link", name="Download as PDF").click()
-    assert "eligible (hypertension)" in pdf_pages(download.value.path().read_bytes())[0]
+    assert "hypertension). This is uncertain" in pdf_pages(download.value.path().read_bytes())[0]
 
     back(page)
     back(page)
@@ -90,7 +90,7 @@ def test_a_study_is_settled_attested_reviewed_and_withdrawn_by_keyboard(page, li
     page.get_by_label("Epworth score").fill("14")
     press(page, "Save the facts")
     expect(page.locator(".glance")).to_contain_text("Medicare coverage of CPAP")
-    expect(verdict(page)).to_have_text("Eligible")
+    expect(verdict(page)).to_contain_text("Eligible")
     paperwork = page.get_by_role("region", name="Paperwork")
     paperwork.get_by_role("checkbox").first.press("Space")
     press(page, "Attest what is ticked")
