@@ -31,14 +31,6 @@ class Form:
             self.refuse(name, str(error))
             return None
 
-    def each(self, name: str, parse: Parser[_Value]) -> frozenset[_Value]:
-        """The ticked boxes of a group."""
-        try:
-            return frozenset(map(parse, self.values.getlist(name)))
-        except ValueError as error:
-            self.refuse(name, str(error))
-            return frozenset()
-
     def refuse(self, name: str, cause: str) -> None:
         self.problems[name] = cause[:1].upper() + cause[1:]
 
