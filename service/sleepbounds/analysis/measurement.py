@@ -211,4 +211,9 @@ def on_the_labs_side(found: Estimate, reported: float, other_thresholds: tuple[f
         low <= threshold <= high for threshold in CHILD_THRESHOLDS + ADULT_THRESHOLDS + other_thresholds
     ):
         return found
+    return as_reported(found, reported)
+
+
+def as_reported(found: Estimate, reported: float) -> Estimate:
+    """The lab's own figure, with the intervals of the whole count behind it."""
     return replace(found, value=reported, lower=min(found.lower, reported), upper=max(found.upper, reported))

@@ -13,12 +13,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from sleepbounds import analysis
 from sleepbounds.analysis import Analysis, Basis, IndexResult, parse_options
+from sleepbounds.analysis.measurement import as_reported
 from sleepbounds.errors import UnsoundError
 from sleepbounds.fhir import Stamp, result_bundle
 from sleepbounds.indices import grade, severity
 from sleepbounds.ingest.basis import hl7_site, load_basis
 from sleepbounds.result.flat import Row, flat_row
 from sleepbounds.stats import DEFAULT_METHOD, MS_PER_HOUR, Night, estimate
+from sleepbounds.stats.checks import check_not_negative
 from sleepbounds.study import Identifier, Study
 from sleepbounds.study.limits import MAX_RECORDING_HOURS, MAX_RECORDINGS
 from sleepbounds.study.vocabulary import ADULT_THRESHOLDS, CHILD_THRESHOLDS
@@ -63,9 +65,12 @@ def interval(
     confidence: float = 0.95,
     sides: str = "both",
     child: bool = False,
+    reported: float | None = None,
     basis: Basis | None = None,
 ) -> IndexResult:
     """One rate, from a count or from the events' onsets in seconds on a clock that runs only in sleep.
+
+    `reported` is the lab's own index for that count. It is then the value, and is what is graded.
 
     >>> interval(81, 5.78, method="poisson").interval
     Interval(lower=11.12..., upper=17.41...)
@@ -75,6 +80,9 @@ def interval(
     sample = (_night(np.asarray(events, np.float64), hours),)
     thresholds = CHILD_THRESHOLDS if child else ADULT_THRESHOLDS
     found = estimate(sample, thresholds, options.method, options.confidence, options.sides, basis.constants)
+    if reported is not None:
+        check_not_negative(reported, "reported")
+        found = as_reported(found, reported)
     return IndexResult(found, sample, severity(found.lower, found.upper, child), grade(found.value, child))
 
 

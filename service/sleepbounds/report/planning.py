@@ -20,7 +20,7 @@ _LONGEST_WAIT_HOURS = 200
 class Planner:
     """Draws the figures for one patient's count and hours of sleep."""
 
-    def __init__(self, events: int, hours: float, confidence: float, constants: Constants) -> None:
+    def __init__(self, events: float, hours: float, confidence: float, constants: Constants) -> None:
         self._events, self._hours, self._rate = events, hours, events / hours
         self._confidence, self._constants = confidence, constants
 
@@ -44,7 +44,9 @@ class Planner:
             svg.text(_RIGHT - 4, _BOTTOM - 4, "clearly below", "end", svg.INK, bold=True),
             *_axes(x, "hours of sleep", y, "events"),
         ]
-        said = f"Regions of uncertainty, with this patient at {self._events} events in {self._hours:g} hours"
+        said = (
+            f"Regions of uncertainty, with this patient at {self._events:.0f} events in {self._hours:g} hours"
+        )
         return _figure(said, [*parts, svg.dot(x(self._hours), y(self._events))])
 
     def narrowing_figure(self, threshold: float, needed_hours: float | None) -> Markup:

@@ -24,10 +24,11 @@ def fits_the_phone(page):
 
 def test_the_calculator_works_by_keyboard_on_a_phone(page):
     page.goto("/")
-    page.get_by_label("Events").focus()
-    page.keyboard.type("81")
+    page.get_by_label("AHI").focus()
+    page.keyboard.type("14.0")
     page.keyboard.press("Tab")
-    page.keyboard.type("5.78\n")
+    page.keyboard.press("Tab")
+    page.keyboard.type("347\n")
     expect(page.get_by_role("region", name="Answer")).to_contain_text("Cannot be told from 15")
     expect(page.get_by_role("img", name="Regions of uncertainty")).to_be_visible()
     assert fits_the_phone(page)
