@@ -83,7 +83,7 @@ def test_a_wrong_value_is_explained_at_its_own_field(client, field, typed):
 def test_a_labs_summary_is_taken_however_it_is_written(client, query):
     text = words(client.get(f"/?{query}").text)
     interval = "95% interval {:.1f} to {:.1f}".format(*model_interval(81, 347 / 60))
-    assert f"81 events in 5 h 47 min (347 minutes) 14.0 /h {interval}" in text
+    assert f"81 events in 5 h 47 min 14.0 /h {interval}" in text
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_a_labs_summary_is_taken_however_it_is_written(client, query):
 )
 def test_an_index_comes_back_as_typed_though_its_count_is_rounded(client, ahi, minutes, patient, grade):
     text = words(client.get("/", query_string={"ahi": ahi, "minutes": minutes, "patient": patient}).text)
-    assert f"minutes) {ahi} /h" in text
+    assert f"min {ahi} /h" in text
     assert f"as measured {grade} " in text
 
 

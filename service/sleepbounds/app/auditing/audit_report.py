@@ -61,7 +61,7 @@ def audit_report(
         review = review_of(
             _counting(review_decisions(service, taken, question.rule, question.policy), advance)
         )
-        _log(service, access, (each.case for each in review.listed if each.case))
+        log_cases(service, access, (each.case for each in review.listed if each.case))
     unreadable = [row for row in rows if isinstance(row, InputError)]
     return AuditReport(summary, _case_pages(service, question, access, advance), review, unreadable)
 
@@ -79,12 +79,12 @@ def _case_pages(
 ) -> Iterator[list[Case]]:
     cases = uncertain_cases(service, question.rule, question.period)
     while page := list(islice(cases, PAGE)):
-        _log(service, access, page)
+        log_cases(service, access, page)
         yield page
         advance(len(page))
 
 
-def _log(service: Service, access: Access, cases: Iterable[Case]) -> None:
+def log_cases(service: Service, access: Access, cases: Iterable[Case]) -> None:
     patients: dict[str | None, str | None] = {
         case.patient: f"DiagnosticReport/{case.report}" for case in cases
     }
@@ -108,7 +108,7 @@ def report_csv(report: AuditReport) -> Iterator[bytes]:
     cases = ({"section": "depends-on-policy", **asdict(case)} for page in report.case_pages for case in page)
     period = {"first_day": report.summary.first_day, "last_day": report.summary.last_day}
     rows = (row | period for row in chain(_table_rows(report.summary), _decision_rows(report), cases))
-    return csv_lines(CSV_COLUMNS, ([_cell(row.get(name)) for name in CSV_COLUMNS] for row in rows))
+    return csv_lines(CSV_COLUMNS, ([as_cell(row.get(name)) for name in CSV_COLUMNS] for row in rows))
 
 
 def _table_rows(summary: PeriodReport) -> Iterator[dict[str, object]]:
@@ -129,5 +129,5 @@ def _decision_rows(report: AuditReport) -> Iterator[dict[str, object]]:
         yield {"section": "unreadable", "notes": str(error)}
 
 
-def _cell(value: object) -> Cell:
+def as_cell(value: object) -> Cell:
     return value if isinstance(value, int | float | None) else str(value)

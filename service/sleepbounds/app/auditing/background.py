@@ -1,7 +1,8 @@
 """Verifying a little at a time: the new records first, and then the old ones, round and round."""
 
 from collections.abc import Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
+from typing import NamedTuple
 
 import structlog
 
@@ -9,19 +10,37 @@ from sleepbounds.app.auditing.verify import Verification
 from sleepbounds.app.service import Service
 from sleepbounds.record.checkpoint import Checkpoint
 from sleepbounds.record.seal import GENESIS, Fault
-from sleepbounds.store import Lock, verification
-from sleepbounds.store.verification import Finder, Position, State
+from sleepbounds.store import Lock, records, verification
+from sleepbounds.store.verification import Finder, Position
 
 VERIFY_EVERY_S = 5
 NEW_RECORDS = 500
 OLD_RECORDS = 50
+OVERDUE_AFTER = timedelta(minutes=10)
 
 log = structlog.get_logger()
 
 
-def verification_state(service: Service) -> State:
+class Seals(NamedTuple):
+    """What the background check has found so far."""
+
+    checked: int
+    """Every record up to this one has been checked."""
+    records: int
+    checked_at: datetime | None
+    is_overdue: bool
+    round_ended_at: datetime | None
+    faulty: list[int]
+
+
+def seals(service: Service) -> Seals:
     with service.database.reading() as connection:
-        return verification.state(connection)
+        at, head = verification.position(connection), records.head(connection)
+        faulty = sorted({number for finder in Finder for number in verification.noted(connection, finder)})
+    if at is None:
+        return Seals(0, head.number, None, False, None, faulty)
+    is_overdue = service.now() - at.checked_at > OVERDUE_AFTER
+    return Seals(at.newest, head.number, at.checked_at, is_overdue, at.round_ended_at, faulty)
 
 
 def verify_some(service: Service) -> None:

@@ -11,7 +11,8 @@ from sleepbounds.errors import MalformedError
 from sleepbounds.record import AnalysisEntry, result_in
 from sleepbounds.record.rows import finding_of
 from sleepbounds.result import Result
-from sleepbounds.rules import Verdict
+from sleepbounds.rules import Rule, Verdict
+from sleepbounds.store import contents
 from sleepbounds.store.search import verdicts
 from sleepbounds.store.search.verdicts import PRELIMINARY, ReportPeriod
 
@@ -83,6 +84,18 @@ def period_report(
     return PeriodReport(
         rule, *period, tally.table(), tally.with_standard(Verdict.NEEDS_INFORMATION), left_out
     )
+
+
+def versions_applied(service: Service, rule: str, period: ReportPeriod) -> list[Rule]:
+    """The texts of the rule that the period's studies were judged by, which today's files may not hold."""
+    with service.database.reading() as connection:
+        days_by_basis = verdicts.bases(connection, finding_of(rule), period)
+        manifests = {digest: contents.read_manifest(connection, digest) for digest in days_by_basis}
+    applied: dict[tuple[str, str], Rule] = {}
+    for digest, days in days_by_basis.items():
+        book = service.archive.basis(manifests[digest]).rules
+        applied |= {(each.version, each.title): each for each in (book.get(rule, day) for day in days)}
+    return sorted(applied.values(), key=lambda each: (each.in_force_from, each.version, each.title))
 
 
 def uncertain_cases(

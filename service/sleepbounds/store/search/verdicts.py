@@ -1,14 +1,16 @@
 """The verdicts of the current revisions, for a period and a rule."""
 
+from collections import defaultdict
 from datetime import date
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Select, func, or_, select, true
 
-from sleepbounds.store.schema import analyses, findings, studies
+from sleepbounds.store.schema import analyses, findings, jobs, studies
 
 PAGE = 500
 PRELIMINARY = "preliminary"
+_NEEDS_INFORMATION, _NOT_APPLICABLE = "needs-information", "not-applicable"
 
 
 class ReportPeriod(NamedTuple):
@@ -61,8 +63,30 @@ def count(connection: Connection, finding: str, period: ReportPeriod) -> list[Ve
 
 def uncertain(connection: Connection, finding: str, period: ReportPeriod, after: int) -> list[int]:
     """A page of the records whose verdict depends on the policy."""
-    number = studies.c.current_record
-    page = _current(finding, number).where(
-        number > after, within(period), findings.c.uncertain, analyses.c.status != PRELIMINARY
+    return list(connection.scalars(_page(finding, period, after, PAGE).where(findings.c.uncertain)))
+
+
+def left_open(connection: Connection, finding: str, period: ReportPeriod, after: int, size: int) -> list[int]:
+    """A page of the records whose verdict depends on the policy, or on a missing fact."""
+    is_open = or_(findings.c.uncertain, findings.c.standard == _NEEDS_INFORMATION)
+    return list(connection.scalars(_page(finding, period, after, size).where(is_open)))
+
+
+def bases(connection: Connection, finding: str, period: ReportPeriod) -> dict[str, list[date | None]]:
+    """By the digest of each basis under which the rule judged a study, the days of those studies."""
+    judged = _final(finding, period, jobs.c.basis, analyses.c.study_day).where(
+        findings.c.standard != _NOT_APPLICABLE
     )
-    return list(connection.scalars(page.order_by(number).limit(PAGE)))
+    days = defaultdict(list)
+    for row in connection.execute(judged.join(jobs, jobs.c.id == analyses.c.id).distinct()):
+        days[row.basis].append(row.study_day)
+    return days
+
+
+def _final(finding: str, period: ReportPeriod, *columns: ColumnElement[Any]) -> Select[Any]:
+    return _current(finding, *columns).where(within(period), analyses.c.status != PRELIMINARY)
+
+
+def _page(finding: str, period: ReportPeriod, after: int, size: int) -> Select[Any]:
+    number = studies.c.current_record
+    return _final(finding, period, number).where(number > after).order_by(number).limit(size)

@@ -1,9 +1,19 @@
-"""The pages for people: the calculator, and behind a token a file's report, stored analyses and the cohort.
+"""The pages for people: the calculator, and behind a token the worklist, studies, uploads and the audit.
 
 They are rendered on the server, run no script and load nothing from another site.
 """
 
-from sleepbounds.web.pages import calculator, cohort, error_page, session, study, upload, worklist
+from sleepbounds.web.pages import audit, calculator, decisions, error_page, session, study, upload, worklist
 from sleepbounds.web.pages.site import pages as routes
 
-__all__ = ["calculator", "cohort", "error_page", "routes", "session", "study", "upload", "worklist"]
+__all__ = [
+    "audit",
+    "calculator",
+    "decisions",
+    "error_page",
+    "routes",
+    "session",
+    "study",
+    "upload",
+    "worklist",
+]

@@ -50,11 +50,8 @@ def read_summary(form: Form) -> Summary | None:
 
 
 def time_words(hours: float) -> str:
-    """Both ways, so that a reader who took 5.47 for 5:47 sees it."""
-    minutes = round(hours * 60)
-    return (
-        "{} h {} min ({} minutes)".format(*divmod(minutes, 60), minutes) if hours >= 1 else f"{minutes} min"
-    )
+    """In hours and minutes, so that a reader who took 5.47 for 5:47 sees it."""
+    return "{} h {} min".format(*divmod(round(hours * 60), 60))
 
 
 def pooled_hours(form: Form) -> str | None:

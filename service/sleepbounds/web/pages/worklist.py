@@ -6,7 +6,6 @@ from typing import Any
 
 from flask import Response, request, url_for
 
-from sleepbounds.app.auditing.background import verification_state
 from sleepbounds.app.results.study_search import Wanted
 from sleepbounds.app.results.worklist import MOST_COUNTED, State, View, Worklist, open_worklist
 from sleepbounds.auth import Scope
@@ -30,11 +29,6 @@ STATES = {
 }
 _SEARCH = ("q", "patient", "study")
 _MOST_UNANALYSED = 25
-
-
-@pages.context_processor
-def _for_templates() -> dict[str, object]:
-    return {"verification_state": lambda: verification_state(current_service())}
 
 
 @pages.get(PRIVATE, strict_slashes=False)

@@ -1,5 +1,6 @@
 """The audit report, a patient's evidence and a checkpoint."""
 
+from collections.abc import Iterable
 from datetime import date
 from typing import Literal, TypeVar
 
@@ -61,7 +62,7 @@ def _report(question: AuditQuery, query: _ReportQuery) -> Response:
     found = audit_report(current_service(), question, current_access())
     if query.format == "json":
         return Response(report_json(found), mimetype="application/json")
-    return Response(report_csv(found), mimetype="text/csv", headers=_download("audit-report.csv"))
+    return csv_download(report_csv(found), "audit-report.csv")
 
 
 @routes.get("/evidence")
@@ -91,6 +92,10 @@ def _query(kind: type[_Query]) -> _Query:
         return msgspec.convert(request.args.to_dict(), kind, strict=False)
     except msgspec.ValidationError as error:
         raise MalformedError(quoted(str(error), 200), "query") from None
+
+
+def csv_download(lines: Iterable[bytes], name: str) -> Response:
+    return Response(lines, mimetype="text/csv", headers=_download(name))
 
 
 def _download(name: str) -> dict[str, str]:
