@@ -11,7 +11,7 @@ LOWEST_TESTS := tests/test_dependencies.py tests/test_doctests.py tests/auth tes
 	tests/report/test_document.py tests/scorers/test_training.py tests/stats/calibration/test_fit.py tests/tabular \
 	tests/web/middleware/test_formats.py tests/web/middleware/test_jwts.py tests/web/servers
 
-.PHONY: demo test test-lowest lint bench image clean
+.PHONY: demo test test-lowest lint bench image pictures clean
 
 demo: .venv/.runtime
 	@$(BIN)/sleepbounds demo
@@ -34,6 +34,9 @@ bench: .venv/.test
 
 image:
 	deploy/try-image.sh $(ARGS)
+
+pictures: .venv/.test
+	$(BIN)/python docs/images/renew.py
 
 clean:
 	rm -rf .venv $(VALIDATOR)/node_modules

@@ -25,20 +25,7 @@ def example_bundle() -> bytes:
 
 
 def synthetic_study(rate: float, seed: int, name: str, cycles: int = 5) -> Study:
-    """About `rate` apneas and hypopneas an hour (at most 80), with their desaturations and arousals."""
-    # Only `random()` is promised to give the same numbers in every Python.
-    uniform = random.Random(seed).random
-    draft = Draft(str, [RecordingDraft(start_s=0)])
-    slots = []
-    for stage, start_s, end_s in _hypnogram(cycles, uniform):
-        draft.mark(stage, start_s, end_s, 0)
-        position = Position.SUPINE if uniform() < 0.4 else Position.LEFT
-        draft.mark(position, start_s, end_s, 0)
-        weight = (1.5 if stage is Stage.REM else 1) * (1.5 if position is Position.SUPINE else 1)
-        if stage is not Stage.WAKE:
-            slots += [(uniform() / weight, onset_s) for onset_s in range(start_s, end_s, _SLOT_S)]
-    for _, onset_s in sorted(slots)[: round(rate * len(slots) * _SLOT_S / 3600)]:
-        _add_event(draft, onset_s + round(10 * uniform()), uniform)
+    draft = synthetic_night(rate, seed, cycles)
     details = Details(
         patient=f"Patient/{name}",
         study_id=f"urn:sleepbounds:synthetic|{name}",
@@ -52,6 +39,25 @@ def synthetic_study(rate: float, seed: int, name: str, cycles: int = 5) -> Study
     )
     apply_details(draft, details)
     return assemble(draft)
+
+
+def synthetic_night(rate: float, seed: int, cycles: int = 5, *, staged: bool = True) -> Draft:
+    """About `rate` apneas and hypopneas an hour (at most 80), with their desaturations and arousals."""
+    # Only `random()` is promised to give the same numbers in every Python.
+    uniform = random.Random(seed).random
+    draft = Draft(str, [RecordingDraft(start_s=0)])
+    slots = []
+    for stage, start_s, end_s in _hypnogram(cycles, uniform):
+        if staged:
+            draft.mark(stage, start_s, end_s, 0)
+        position = Position.SUPINE if uniform() < 0.4 else Position.LEFT
+        draft.mark(position, start_s, end_s, 0)
+        weight = (1.5 if stage is Stage.REM else 1) * (1.5 if position is Position.SUPINE else 1)
+        if stage is not Stage.WAKE or not staged:
+            slots += [(uniform() / weight, onset_s) for onset_s in range(start_s, end_s, _SLOT_S)]
+    for _, onset_s in sorted(slots)[: round(rate * len(slots) * _SLOT_S / 3600)]:
+        _add_event(draft, onset_s + round(10 * uniform()), uniform)
+    return draft
 
 
 def _hypnogram(cycles: int, uniform: Callable[[], float]) -> Iterator[tuple[Stage, int, int]]:

@@ -1,11 +1,14 @@
 """`sleepbounds demo`."""
 
+import logging
 import os
+import socket
 import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from datetime import date
 from pathlib import Path
 
 import click
@@ -13,10 +16,14 @@ import httpx
 
 from sleepbounds.api import example_bundle
 from sleepbounds.app import Service, ServiceSettings
+from sleepbounds.app.access.sessions import sign_in_link
 from sleepbounds.app.access.tokens import create_token
-from sleepbounds.auth import DEFAULT_SCOPES
+from sleepbounds.auth import DEFAULT_SCOPES, Caller, Scope
+from sleepbounds.cli.demo.month import PHYSICIAN, live_month
+from sleepbounds.cli.demo.samples import write_samples
 from sleepbounds.cli.render.result_table import result_text
-from sleepbounds.cli.wiring import listen, opened, running_embedded, url_of
+from sleepbounds.cli.wiring import listen, opened, running_embedded, stop_signal, url_of, wait_for_stop
+from sleepbounds.errors import InputError
 from sleepbounds.fhir.elements import FHIR_JSON
 from sleepbounds.record import result_in
 from sleepbounds.record.seal import GENESIS, unseal
@@ -34,17 +41,74 @@ What this means
     exclusive  asks for the whole interval to clear the threshold
 
 Next
+  sleepbounds demo --serve         the pages, with a synthetic lab's month
   sleepbounds analyze FILE         the same analysis of your own study, with no server
   sleepbounds token create NAME    a token for your EHR, and then
   sleepbounds serve                the service, at http://127.0.0.1:8000/fhir"""
 
 
+SERVING = """\
+A synthetic lab's month is ready. Open this link, which signs you in:
+
+  {link}
+
+Files to try the uploads with:
+  {night}  on the Upload page
+  {decisions}  on the Audit page
+
+The link works in one browser. In another, sign in with this token:
+  {token}
+Press Ctrl-C to stop. All of it is then deleted, so enter nothing that you want to keep."""
+
+DEFAULT_PORT = 8000
+_LOOPBACK = "127.0.0.1"
+
+
 @click.command()
-def demo() -> None:
+@click.option("--serve", is_flag=True, help="Instead, serve the pages of a synthetic lab until Ctrl-C.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), help=f"For --serve. By default {DEFAULT_PORT}, or a free one."
+)
+def demo(serve: bool, port: int | None) -> None:
     """Send a synthetic night through a temporary service, and explain the result."""
-    for name in [name for name in os.environ if name.startswith(PREFIX)]:
-        del os.environ[name]  # nothing of a site's may be touched: no database, broker or EHR
-    with _temporary_service() as (service, url):
+    if port is not None and not serve:
+        raise click.UsageError("--port goes with --serve")
+    for name in [name for name in os.environ if name.startswith((PREFIX, "PROMETHEUS_"))]:
+        del os.environ[name]  # nothing of a site's may be touched: no database, broker, EHR or metrics
+    if serve:
+        _serve_month(port)
+    else:
+        _explain_night()
+
+
+def _serve_month(port: int | None) -> None:
+    stopping = stop_signal()  # first, so that a stop while the store is filled removes it too
+    with _listener(port) as listener, _temporary_store() as (service, folder):
+        today = date.today()
+        live_month(service, today)
+        night, decisions = write_samples(folder, today)
+        token = create_token(service, PHYSICIAN, Scope)
+        link = url_of(listener) + sign_in_link(service, Caller(PHYSICIAN, frozenset(Scope)))
+        with running_embedded(service, listener, stopping):
+            click.echo(SERVING.format(link=link, token=token, night=night, decisions=decisions))
+            wait_for_stop(stopping)
+    _say("Stopped, and deleted the store.")
+
+
+def _listener(port: int | None) -> socket.socket:
+    if port is None:
+        with suppress(InputError):
+            return listen(_LOOPBACK, DEFAULT_PORT)
+    return listen(_LOOPBACK, port or 0)
+
+
+def _explain_night() -> None:
+    with (
+        _temporary_store() as (service, _),
+        listen(_LOOPBACK, 0) as listener,
+        running_embedded(service, listener, threading.Event()),
+    ):
+        url = url_of(listener)
         _say(f"1. Started a temporary service at {url} (Flask, a Celery worker and SQLite).")
         _post_example(url, create_token(service, "demo", DEFAULT_SCOPES))
         result = _sealed_result(service)
@@ -58,14 +122,12 @@ def _say(text: str) -> None:
 
 
 @contextmanager
-def _temporary_service() -> Iterator[tuple[Service, str]]:
+def _temporary_store() -> Iterator[tuple[Service, Path]]:
     with (
         tempfile.TemporaryDirectory(prefix="sleepbounds-demo-") as directory,
-        opened(ServiceSettings(data_dir=Path(directory)), create=True) as service,
-        listen("127.0.0.1", 0) as listener,
-        running_embedded(service, listener, threading.Event()),
+        opened(ServiceSettings(data_dir=Path(directory)), logging.ERROR, create=True) as service,
     ):
-        yield service, url_of(listener)
+        yield service, Path(directory)
 
 
 def _post_example(url: str, token: str) -> None:

@@ -1,0 +1,1 @@
+"""The synthetic lab of `sleepbounds demo --serve`."""
