@@ -299,6 +299,7 @@ sessions = Table(
     Column("started_at", Instant, nullable=False),
     Column("ends_at", Instant, nullable=False),
     Column("expires_at", Instant, nullable=False),
+    Index("sessions_by_end", "ends_at"),
 )
 
 sign_in_links = Table(
@@ -309,6 +310,7 @@ sign_in_links = Table(
     Column("scopes", Text, nullable=False),
     Column("browser_digest", Text),  # set by the first browser that follows the link
     Column("expires_at", Instant, nullable=False),
+    Index("sign_in_links_by_expiry", "expires_at"),
 )
 
 rejected_messages = Table(

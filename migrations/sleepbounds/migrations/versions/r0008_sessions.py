@@ -28,3 +28,5 @@ def upgrade() -> None:
         sa.Column("browser_digest", sa.Text),
         sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
     )
+    op.create_index("sessions_by_end", "sessions", ["ends_at"])
+    op.create_index("sign_in_links_by_expiry", "sign_in_links", ["expires_at"])
