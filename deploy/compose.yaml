@@ -106,11 +106,10 @@ services:
     ports: ["127.0.0.1:8000:8000"]
     depends_on: *after-migration
     healthcheck:
+      # Through the shell, since Podman splits the words of a CMD again.
       test:
-        - CMD
-        - python
-        - -c
-        - import urllib.request as r; r.build_opener(r.ProxyHandler({})).open("http://127.0.0.1:8000/readyz")
+        - CMD-SHELL
+        - no_proxy=127.0.0.1 python -c 'import urllib.request as r; r.urlopen("http://127.0.0.1:8000/readyz")'
       interval: 10s
       timeout: 15s
       start_period: 30s

@@ -104,8 +104,9 @@ def test_composes_commands_serve_a_study_and_back_it_up_and_restore_it(cluster):
         return [word.replace("8000", port).replace("0.0.0.0", "127.0.0.1") for word in command]
 
     def is_healthy(name):
-        check = natively(SERVICES[name]["healthcheck"]["test"][1:])
-        return subprocess.run(check, env=cluster.as_in(name), capture_output=True).returncode == 0
+        form, *check = natively(SERVICES[name]["healthcheck"]["test"])
+        done = subprocess.run(check, shell=form == "CMD-SHELL", env=cluster.as_in(name), capture_output=True)
+        return done.returncode == 0
 
     assert not is_healthy("web")
     processes = [
