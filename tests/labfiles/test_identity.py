@@ -1,5 +1,8 @@
 """Details that contradict the file on whose study it is, in each format that says."""
 
+import json
+from contextlib import nullcontext
+
 import pytest
 
 from sleepbounds import api
@@ -32,17 +35,17 @@ def file(request, tmp_path):
     return path
 
 
-def read(file, line):
-    return api.read_file(file, read_details(line.encode(), Details()))[0]
+def read(file, line, must_agree=True):
+    return api.read_file(file, read_details(line.encode(), Details(must_agree=must_agree)))[0]
 
 
 @pytest.mark.parametrize(
     "line", ["patient: 1002", "patient: Patient/other", "patient-name: Núñez, Bea", "birth-date: 1970-01-06"]
 )
-def test_another_person_is_a_stop_unless_that_is_meant(file, line):
+def test_another_person_is_a_stop_where_the_details_must_agree(file, line):
     with pytest.raises(UnsoundError, match=f"--{line.partition(':')[0]} is .*, but the file has"):
         read(file, line)
-    assert read(file, f"{line}\noverride-identity: yes") is not None
+    assert read(file, line, must_agree=False) is not None
 
 
 @pytest.mark.parametrize("line", ["patient: 1001", "patient-name: NUNEZ, A.", "birth-date: 1970-06-01"])
@@ -51,20 +54,32 @@ def test_the_same_person_in_other_words_changes_nothing(file, line):
 
 
 def test_an_accession_number_must_agree_but_a_files_name_is_none(file):
-    answer = run_command({}, "analyze", str(file), "--study-id", "A2")
-    assert answer.exit_code == (0 if file.suffix == ".rml" else 2)
+    with nullcontext() if file.suffix == ".rml" else pytest.raises(UnsoundError, match="the file has"):
+        read(file, "study-id: A2")
     assert read(file, "study-id: A1").identifier.value == "A1"
+
+
+def test_a_commands_options_go_before_what_the_file_says(file):
+    answer = run_command({}, "analyze", str(file), "--format=json", "--patient=Patient/7", "--study-id=A2")
+    assert json.loads(answer.stdout).items() >= {"patient": "Patient/7", "id": "A2"}.items()
 
 
 def test_a_name_is_checked_even_where_the_file_has_no_number():
     with pytest.raises(UnsoundError, match="but the file has 'Núñez, Ann'"):
         lab_files.read(
-            lab_files.alice(ALICE.replace("1001", "")), "a.rml", patient="7", patient_name="Doe, Bea"
+            lab_files.alice(ALICE.replace("1001", "")),
+            "a.rml",
+            patient="7",
+            patient_name="Doe, Bea",
+            must_agree=True,
         )
 
 
 def test_the_table_has_every_detail():
-    assert {each.field for each in DETAILS.values()} == set(Details.__struct_fields__) - {"hypnodensity"}
+    assert {each.field for each in DETAILS.values()} == set(Details.__struct_fields__) - {
+        "hypnodensity",
+        "must_agree",
+    }
 
 
 def test_a_file_of_details_gives_the_name_with_the_number_and_the_start_of_pap(tmp_path):

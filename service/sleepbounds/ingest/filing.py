@@ -34,7 +34,7 @@ class Filing(NamedTuple):
     """The patient, by what names them: a file of details, or the pattern."""
 
     def read(self, basis: Basis) -> Study:
-        study, identity = self._unnamed(basis), Identity(self.details.override_identity)
+        study, identity = self._unnamed(basis), Identity(self.details.must_agree)
         with naming(self.source.place):
             return replace(
                 study, patient=identity.named(self._agreed(study.patient), self.details.patient_name)

@@ -91,13 +91,6 @@ _ALL = (
     Detail("patient-name", "patient_name", "Name", str, "As Family, Given"),
     Detail("study-id", "study_id", "Accession number", str, "Alone, or as SYSTEM|VALUE"),
     Detail("birth-date", "birth_date", "Birth date", _day, "As 1970-06-30"),
-    Detail(
-        "override-identity",
-        "override_identity",
-        "Override",
-        _yes_or_no,
-        "Take those four even if the file has others",
-    ),
     Detail("epworth", "epworth", "Epworth score", _epworth, f"0 to {MAX_EPWORTH}"),
     Detail(
         "bmi",

@@ -37,7 +37,7 @@ class StampedAt(StrEnum):
 
 
 class Details(Struct, frozen=True, kw_only=True):
-    """What is given here overrides what the file says, but must agree with it on whose study it is."""
+    """What is given here overrides what the file says."""
 
     patient: str | None = None
     """`Patient/<id>`, `<system>|<value>`, or a record number alone."""
@@ -48,8 +48,8 @@ class Details(Struct, frozen=True, kw_only=True):
     start: datetime | time | None = None
     """When the recording began. A time with no date anchors the file's clock times, and gives no date."""
     birth_date: date | None = None
-    override_identity: bool = False
-    """Take the patient, the name, the birth date and the accession number even if the file has others."""
+    must_agree: bool = False
+    """Refuse a file that has another patient, name, birth date or accession number than those given."""
     epworth: int | None = None
     body_mass_index: float | None = None
     conditions: frozenset[Condition] = frozenset()
@@ -87,7 +87,7 @@ class Details(Struct, frozen=True, kw_only=True):
 
 def apply_details(draft: Draft, details: Details) -> None:
     """Complete a draft of one recording whose times count from the recording's start."""
-    identity = Identity(details.override_identity)
+    identity = Identity(details.must_agree)
     draft.patient = identity.named(identity.patient(draft.patient, details.patient), details.patient_name)
     draft.identifier = identity.accession(draft.identifier, details.study_id)
     draft.birth = identity.birth(draft, details.birth_date)

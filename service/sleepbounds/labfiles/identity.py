@@ -1,6 +1,7 @@
 """Whose study it is, where both the file and the user say.
 
-If they differ, it is most likely the wrong file, so the reading stops.
+A command's options are how a lab's own numbers are replaced. On a page, a difference is most likely the
+wrong file, so there the two must agree.
 """
 
 import re
@@ -10,23 +11,20 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sleepbounds.errors import ForOperator, Option, UnsoundError, quoted
+from sleepbounds.errors import Option, UnsoundError, quoted
 from sleepbounds.study import DateRange, Draft, Identifier, Patient
 from sleepbounds.study.limits import MAX_AGE
 from sleepbounds.study.patient_key import bare_value, identifier_named, is_placeholder, patient_named
 from sleepbounds.tabular.text import fold
 
 _NO_NAMES = ("x", "xx", "xxx", "anon", "anonymous", "anonymized", "anonymised", "noname", "unknown")
-_REMEDY = ForOperator(
-    ". If it is the right file, give --override-identity",
-    ". Check that it is the right file. To go by the file, leave the field empty",
-)
+_REMEDY = ". Check that it is the right file. To go by the file, leave the field empty"
 
 
 class Identity(NamedTuple):
     """Each method takes what the file says and what was given, and returns what stands."""
 
-    overrides: bool
+    must_agree: bool
 
     def patient(self, own: Patient | None, given: str | None) -> Patient | None:
         if not given:
@@ -38,7 +36,7 @@ class Identity(NamedTuple):
         if known and not any(_agree(each, patient.key) for each in known):
             numbers = [each for each in known if "|" in each and "|" in patient.key]
             self._differs("patient", given, (numbers or known)[0].lstrip("|"))
-        elif known and patient.key.startswith("|") and not self.overrides:
+        elif known and patient.key.startswith("|") and self.must_agree:
             return own  # the file says whose number it is, too
         return replace(patient, family_name=own.family_name, given_name=own.given_name)
 
@@ -49,7 +47,7 @@ class Identity(NamedTuple):
         if patient is None:
             raise UnsoundError(("a name alone does not identify a patient; give ", Option("patient"), " too"))
         own = ", ".join(filter(None, (patient.family_name, patient.given_name)))
-        if _is_short_for(given, own) and not self.overrides:
+        if _is_short_for(given, own) and self.must_agree:
             return patient
         self.check_name(own, given)
         family, _, first = map(str.strip, given.partition(","))
@@ -69,7 +67,7 @@ class Identity(NamedTuple):
         identifier = identifier_named(given)
         if own and not _agree(str(own), str(identifier)):
             self._differs("study-id", given, str(own).lstrip("|"))
-        elif own and not identifier.system and not self.overrides:
+        elif own and not identifier.system and self.must_agree:
             return own
         return identifier
 
@@ -85,7 +83,7 @@ class Identity(NamedTuple):
         return DateRange(given, given)
 
     def _differs(self, detail: str, given: str, own: str) -> None:
-        if not self.overrides:
+        if self.must_agree:
             raise UnsoundError(
                 (Option(detail), f" is {quoted(given)}, but the file has {quoted(own)}", _REMEDY)
             )

@@ -50,7 +50,7 @@ class _SpansByMeaning(NamedTuple):
 
 def interpret(export: Export, details: Details, labels: Labels) -> Draft:
     drop_placeholder_dates(export)
-    Identity(details.override_identity).check_name(export.name, details.patient_name)
+    Identity(details.must_agree).check_name(export.name, details.patient_name)
     details = replace(
         details,
         study_type=details.study_type or export.study_type,

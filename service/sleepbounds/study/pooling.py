@@ -41,9 +41,7 @@ def _check_patient(studies: Sequence[Study]) -> None:
     keys = sorted({each.patient.key for each in studies if each.patient})
     if len(keys) > 1:
         names = " and ".join(map(quoted, keys[:2]))
-        raise UnsoundError(
-            f"the nights are of {names}; if those are one person, give --patient and --override-identity"
-        )
+        raise UnsoundError(f"the nights are of {names}; if those are one person, give --patient")
     births = [each.facts.birth for each in studies if each.facts.birth]
     if not all(one.overlaps(other) for one, other in combinations(births, 2)):
         raise UnsoundError("the nights give different birth dates, so they are not of one patient")

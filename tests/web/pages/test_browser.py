@@ -53,7 +53,7 @@ def test_a_stored_analysis_is_looked_up_opened_and_downloaded(page, live):
 def test_every_page_has_the_name_number_and_birth_date_in_a_browsers_print_too(browser, tmp_path):
     patient = b.person("1955-04-02", name=[{"family": "Example", "given": ["Ann"]}])
     (tmp_path / "study.json").write_bytes(b.encoded(b.night(80, 6, patient)))
-    [study] = api.read_file(tmp_path / "study.json", api.Details(patient="448812", override_identity=True))
+    [study] = api.read_file(tmp_path / "study.json", api.Details(patient="448812"))
     html = report_html(api.analyze(study).result, study)
     with browser.new_page() as page:
         page.set_content(html)

@@ -109,7 +109,7 @@ def test_a_program_gets_its_document_at_once_and_nothing_is_kept(service, client
         (NIGHT, {"condition": "gout"}, "Choose from the list"),
         (
             {"a.hl7": hl7_messages.oru()},
-            {"override_identity": "yes"},
+            {},
             "“Patient” is 'MRN-7', but the file has",
         ),
     ],

@@ -16,8 +16,7 @@ from sleepbounds.web.pages.forms import Form
 
 LONGEST_ENTRY = 300
 
-# The pages never put one patient in the place of another: the file is to be corrected where it was made.
-FIELDS = {name: each for name, each in DETAILS.items() if name != "override-identity"}
+FIELDS = dict(DETAILS)
 FIELDS["patient"] = FIELDS["patient"]._replace(hint="The record number")
 FIELDS["study-id"] = FIELDS["study-id"]._replace(hint="")
 FIELDS["birth-date"] = FIELDS["birth-date"]._replace(hint="")
@@ -68,7 +67,8 @@ def details_in(form: Form) -> Details:
             form.refuse(name, f"{in_words(error)}.")
         except ValueError as error:
             form.refuse(name, "Choose from the list." if detail.choices else f"{error}.")
-    return Details(**values)
+    # With no details at all, a Bundle or a message is saved just as it came.
+    return Details(**values, must_agree=bool(values))
 
 
 def in_words(error: InputError) -> str:
