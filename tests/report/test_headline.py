@@ -2,7 +2,7 @@ import pytest
 
 from sleepbounds.report.document import report_html
 from sleepbounds.report.headline import under_rule
-from sleepbounds.study import MEASURE_NAMES
+from sleepbounds.study import MEASURES
 from tests.support import bundles as b
 from tests.support.report_cases import CASES
 
@@ -16,7 +16,7 @@ def test_a_report_can_be_had_under_every_rule(name):
         assert (
             ruling.at_a_glance in report_html(led, None).partition('class="conclusion"')[0] or not led.leading
         )
-        assert {each.measure for each in ruling.settling} <= MEASURE_NAMES.keys()
+        assert {each.measure for each in ruling.settling} <= MEASURES.keys()
 
 
 def test_it_leads_with_the_rate_that_an_analysis_under_that_rule_would():

@@ -4,7 +4,7 @@ from scipy.special import betaincinv, gammaincinv
 
 from sleepbounds.rules import Evidence, Measured, Reading, Verdict, decide, parse_rules, shipped_rule_files
 from sleepbounds.stats import Interval
-from sleepbounds.study import MEASURE_NAMES, Condition, Facts, StudyType
+from sleepbounds.study import MEASURES, Condition, Facts, StudyType
 
 BOOK = parse_rules(shipped_rule_files())
 SIGNS = {
@@ -13,7 +13,7 @@ SIGNS = {
     Verdict.NEEDS_INFORMATION: "?",
     Verdict.NOT_APPLICABLE: "x",
 }
-_MEASURES = {measure.replace("-", "_"): measure for measure in MEASURE_NAMES}
+_MEASURES = {measure.replace("-", "_"): measure for measure in MEASURES}
 
 
 def at(value, lower=None, upper=None, *, events=100, cautious=None):

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from sleepbounds.rules import Evidence, Measured, Policy, Status, Verdict, decide, show_number
-from sleepbounds.study import MEASURE_NAMES, Condition, Facts, Index, Share, StudyType
+from sleepbounds.study import MEASURES, Condition, Facts, Index, Share, StudyType
 from tests.rules.evidence_builders import BOOK, at, judge, patient, rate, signs
 
 RANK = {Verdict.NOT_APPLICABLE: 0, Verdict.NOT_ELIGIBLE: 0, Verdict.NEEDS_INFORMATION: 1, Verdict.ELIGIBLE: 2}
@@ -22,7 +22,7 @@ def random_reading(rng, measure):
 
 def random_evidence(rng, measures):
     measured = {}
-    for measure in filter(lambda each: each in measures and rng.random() < 0.95, MEASURE_NAMES):
+    for measure in filter(lambda each: each in measures and rng.random() < 0.95, MEASURES):
         least, most = sorted((random_reading(rng, measure) for _ in range(2)), key=lambda each: each.value)
         measured[measure] = Measured(least, rng.choice([least, least, least, most, most, None]), "a doubt")
     facts = Facts(

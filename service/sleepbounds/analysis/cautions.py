@@ -14,7 +14,7 @@ from sleepbounds.rules import show_number
 from sleepbounds.rules.figures import clock_name
 from sleepbounds.stats import MS_PER_HOUR, Interval
 from sleepbounds.stats.values import per_hour, totals
-from sleepbounds.study import MEASURE_NAMES, Family, Index, Share, Stage, Study, StudyType
+from sleepbounds.study import MEASURES, Family, Index, Share, Stage, Study, StudyType
 from sleepbounds.study.assembly.misplaced import fits_an_hour_off
 from sleepbounds.study.vocabulary import (
     ADULT_THRESHOLDS,
@@ -99,14 +99,14 @@ def _central_rate(measurement: Measurement, least_rate: float) -> str | None:
     (events, clock_ms), index = max(known, key=lambda each: each[0][0], default=((0, 1), Index.CAI))
     if events < _FEWEST_CENTRAL or (rate := per_hour(events, clock_ms)) < least_rate:
         return None
-    return f"{MEASURE_NAMES[index][0]} {show_number(rate, (least_rate,))}/h"
+    return f"{MEASURES[index].name} {show_number(rate, (least_rate,))}/h"
 
 
 def ledger_notes(study: Study, measurement: Measurement) -> Iterator[str]:
     yield from study.notes
     yield from dict.fromkeys(note for part in measurement.parts for note in counting_notes(part))
     for index, reported, ours in _differences(measurement):
-        name = MEASURE_NAMES[index][0]
+        name = MEASURES[index].name
         yield f"The reported {name} of {reported:g}/h differs from the {ours:.2f}/h that the events give."
     for part in measurement.parts:
         yield from _on_part(part, measurement)
@@ -118,7 +118,7 @@ def ledger_notes(study: Study, measurement: Measurement) -> Iterator[str]:
         rate = measurement.pool.rates.get(index)
         if rate and rate.doubt and (measurement.main_index is Index.AHI or index is Index.ODI_4):
             name, found = (
-                MEASURE_NAMES[index][0],
+                MEASURES[index].name,
                 measurement.ranges.get(index) if index is Index.AHI_4 else None,
             )
             if found and found.most:
@@ -130,11 +130,11 @@ def ledger_notes(study: Study, measurement: Measurement) -> Iterator[str]:
                 yield f"No {name} is given; it needs {rate.doubt}."
     stated = {of for part in measurement.parts for of in part.recording.lab_figures}
     for figure in sorted(stated - measurement.lab_figures.keys()):
-        yield f"The {MEASURE_NAMES[figure][0]} is unknown, since only some nights report it."
+        yield f"The {MEASURES[figure].name} is unknown, since only some nights report it."
     for index, ms in measurement.pool.too_short.items():
         minutes = show_number(ms / 60_000, (0, SHORTEST_SUBSET_MINUTES)) if ms else "0"
         why = f"{minutes} minutes of {CLOCKS[index]} is under the {SHORTEST_SUBSET_MINUTES} that it takes"
-        yield f"No {MEASURE_NAMES[index][0]} is given: {why}."
+        yield f"No {MEASURES[index].name} is given: {why}."
 
 
 def _on_part(part: Part, measurement: Measurement) -> Iterator[str]:
@@ -147,7 +147,7 @@ def _on_part(part: Part, measurement: Measurement) -> Iterator[str]:
         yield f"Breathing was not scored in the recording of {part.recording.start}, so it adds no time."
     for index in scoring.reported:
         if _rate_of(index, measurement) not in (*measurement.pool.rates, *measurement.pool.too_short):
-            yield f"The reported {MEASURE_NAMES[index][0]} was not used: its time is not known."
+            yield f"The reported {MEASURES[index].name} was not used: its time is not known."
 
 
 def _rate_of(index: Index, measurement: Measurement) -> Index:

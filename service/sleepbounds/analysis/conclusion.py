@@ -13,7 +13,7 @@ from sleepbounds.rules.patient_criteria import HIGHEST_NORMAL_EPWORTH
 from sleepbounds.rules.retest_odds import CENTRAL_RATES
 from sleepbounds.rules.truth import View
 from sleepbounds.stats import Interval
-from sleepbounds.study import MEASURE_NAMES, Condition, Index, Measure, StudyType
+from sleepbounds.study import MEASURES, Condition, Index, Measure, StudyType
 
 _SYMPTOMS = frozenset(
     {
@@ -56,7 +56,7 @@ def finding(result: Result) -> Iterator[str]:
     lead, main = result.lead, result.main_index
     if lead is None:
         others = [wording.index_phrase(*each, result) for each in result.indices.items()]
-        yield "; ".join((f"No {MEASURE_NAMES[main][0]} can be given from what was scored", *others)) + "."
+        yield "; ".join((f"No {MEASURES[main].name} can be given from what was scored", *others)) + "."
         return
     thresholds = result.thresholds_of(lead.measure)
     is_on_therapy = result.study_type is StudyType.ON_THERAPY
@@ -72,7 +72,7 @@ def finding(result: Result) -> Iterator[str]:
     yield f"The {wording.percent(result.confidence)} interval is {interval}{reach}."
     if lead.measure != main and main in result.indices and result.indices[main].events != lead.rate.events:
         scored = show_number(result.indices[main].value, result.thresholds_of(main))
-        yield f"The {MEASURE_NAMES[main][0]} as scored is {scored}/h."
+        yield f"The {MEASURES[main].name} as scored is {scored}/h."
 
 
 def _context(result: Result) -> Iterator[str]:
@@ -90,7 +90,7 @@ def _spread(result: Result, portions: tuple[Portion, ...]) -> tuple[int, str] | 
     values = [each.indices[index].value for each in portions if index in each.indices]
     if len(values) < 2:
         return None
-    named = "" if result.lead and result.lead.measure == index else f" in their {MEASURE_NAMES[index][0]}"
+    named = "" if result.lead and result.lead.measure == index else f" in their {MEASURES[index].name}"
     return len(values), wording.bounds(Interval(min(values), max(values)), result.grades_from) + named
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 
 from sleepbounds.stats import Interval
-from sleepbounds.study import MEASURE_NAMES, Identifier, Link, Measure
-from sleepbounds.study.measures import MEASURES, YES_OR_NO
+from sleepbounds.study import MEASURES, Identifier, Link, Measure
+from sleepbounds.study.measures import YES_OR_NO
 from sleepbounds.study.terms import EQUIVALENTS, OWN_SYSTEM, StandardCode
 
 Json = dict[str, Any]
@@ -18,7 +18,7 @@ FHIR_JSON = "application/fhir+json"
 FHIR_XML = "application/fhir+xml"
 TERMINOLOGY = "http://terminology.hl7.org/CodeSystem/"
 UCUM = "http://unitsofmeasure.org"
-_NAMES: dict[str, str] = {measure: long for measure, (_, long) in MEASURE_NAMES.items()}
+_NAMES: dict[str, str] = {measure: each.full_name for measure, each in MEASURES.items()}
 
 
 def canonical(resource_type: str, resource_id: str) -> str:

@@ -27,7 +27,7 @@ from sleepbounds.result import Result, heading_of, night_wording, wording
 from sleepbounds.result.rates import as_interval
 from sleepbounds.rules import show_number
 from sleepbounds.rules.figures import clock_name, counted, listed
-from sleepbounds.study import MEASURE_NAMES, MEASURES, HypopneaRule, Study, StudyType
+from sleepbounds.study import MEASURES, HypopneaRule, Study, StudyType
 
 _TEMPLATES = files(__package__) / "templates"
 BASE_STYLE = "".join((_TEMPLATES / name).read_text("utf-8") for name in ("base.css", "parts.css"))
@@ -59,7 +59,6 @@ TEMPLATE_NAMES: dict[str, Any] = {
     "listed": listed,
     "minute": lambda moment: f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC",
     "shortened": svg.shortened,
-    "MEASURE_NAMES": MEASURE_NAMES,
     "STUDY_TYPES": STUDY_TYPES,
     "HYPOPNEA_RULES": HYPOPNEA_RULES,
 }

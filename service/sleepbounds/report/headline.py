@@ -12,7 +12,7 @@ from sleepbounds.result.night_wording import pattern_sentence
 from sleepbounds.result.rates import Lead
 from sleepbounds.rules import Policy, Rule, RuleBook, Status, Verdict
 from sleepbounds.rules.notes import DISCLAIMERS
-from sleepbounds.study import MEASURE_NAMES, Index
+from sleepbounds.study import MEASURES, Index
 
 
 def under_rule(result: Result, rule_id: str | None, rules: RuleBook) -> Result:
@@ -35,7 +35,7 @@ def _lead(result: Result, rule: Rule) -> Lead | None:
         if name in result.indices or name in result.ranges:
             index = Index(name)
             span = result.ranges.get(index)
-            return Lead(index, MEASURE_NAMES[index][0], span.least if span else result.indices[index], span)
+            return Lead(index, MEASURES[index].name, span.least if span else result.indices[index], span)
     return result.lead
 
 

@@ -7,7 +7,7 @@ from sleepbounds.report.document import Filing, sheet
 from sleepbounds.result import Result, Ruling, wording
 from sleepbounds.rules import Rule, RuleBook, Verdict
 from sleepbounds.rules.notes import DISCLAIMERS
-from sleepbounds.study import MEASURE_NAMES, Facts, HypopneaRule, Index, Study
+from sleepbounds.study import MEASURES, Facts, HypopneaRule, Index, Study
 
 
 def letter_html(
@@ -54,7 +54,7 @@ def _by_the_other_rule(result: Result, rule: Rule) -> str:
         return f"{words}: {wording.index_phrase(index, rate, result)}."
     if span := result.ranges.get(index):
         value = wording.span_value(span, result.thresholds_of(index))
-        return f"{words}: {MEASURE_NAMES[index][0]} {value} an hour."
+        return f"{words}: {MEASURES[index].name} {value} an hour."
     return ""
 
 

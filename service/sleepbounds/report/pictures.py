@@ -20,7 +20,7 @@ from sleepbounds.stats.bootstrap import exact_bootstrap
 from sleepbounds.stats.poisson import poisson_retest
 from sleepbounds.stats.retest import distribution_of
 from sleepbounds.stats.values import totals
-from sleepbounds.study import MEASURE_NAMES, Index, Study
+from sleepbounds.study import MEASURES, Index, Study
 
 MOST_HYPNOGRAMS = 2
 _MOST_BARS = 8
@@ -94,7 +94,7 @@ def _bars(result: Result, lead: Lead) -> Iterator[Bar]:
         return
     for index in _MAIN_INDICES if is_graded(result) else ():
         if index != lead.measure and index in result.indices:
-            yield bar(MEASURE_NAMES[index][0], index, result.indices[index])
+            yield bar(MEASURES[index].name, index, result.indices[index])
 
 
 def _sample(result: Result, parts: list[Part]) -> Sample | None:

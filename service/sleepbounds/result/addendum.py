@@ -8,7 +8,7 @@ from sleepbounds.result.night_wording import night_sentences
 from sleepbounds.result.rates import as_interval
 from sleepbounds.result.values import Result
 from sleepbounds.rules import Verdict
-from sleepbounds.study import MEASURE_NAMES
+from sleepbounds.study import MEASURES
 
 
 def addendum_title(heading: Heading) -> str:
@@ -46,11 +46,11 @@ def _figures(result: Result) -> Iterator[str]:
     yield from (wording.index_sentence(index, rate, result) for index, rate in result.indices.items())
     for index, span in result.ranges.items():
         value = wording.span_value(span, result.thresholds_of(index))
-        yield f"{MEASURE_NAMES[index][0]}: {value} an hour. Missing: {span.missing}."
+        yield f"{MEASURES[index].name}: {value} an hour. Missing: {span.missing}."
     main = result.main_index
     for label, portion in result.portions:
         if main in portion.indices:
             yield f"{label}: {wording.index_phrase(main, portion.indices[main], result)}."
     if result.panel and main in result.panel.intervals:
         across = wording.bounds(as_interval(result.panel.intervals[main]), result.grades_from)
-        yield f"{MEASURE_NAMES[main][0]} with the spread between scorers: {across}."
+        yield f"{MEASURES[main].name} with the spread between scorers: {across}."

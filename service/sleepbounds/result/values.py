@@ -22,7 +22,7 @@ from sleepbounds.result.rates import Bounds, Lead, Rate, RateRange, as_interval
 from sleepbounds.result.rulings import Ruling, Verdicts
 from sleepbounds.rules import Verdict
 from sleepbounds.stats import Interval, Method, Sides
-from sleepbounds.study import MEASURE_NAMES, HypopneaRule, Index, LabFigure, StudyType
+from sleepbounds.study import MEASURES, HypopneaRule, Index, LabFigure, StudyType
 from sleepbounds.study.vocabulary import ADULT_THRESHOLDS, CHILD_THRESHOLDS
 
 VERSION = 2
@@ -186,7 +186,7 @@ class Result(Struct, frozen=True, dict=True, kw_only=True, omit_defaults=True):
         index = self.lead_index
         if self.lead or index not in self.indices:
             return self.lead
-        return Lead(index, MEASURE_NAMES[index][0], self.indices[index])
+        return Lead(index, MEASURES[index].name, self.indices[index])
 
     @property
     def patterns(self) -> dict[Pattern, Dependence]:
@@ -238,4 +238,4 @@ class Result(Struct, frozen=True, dict=True, kw_only=True, omit_defaults=True):
         """As `leading`, if this rule were the headline."""
         if rule == self.headline or (index := self.index_for(rule)) is None:
             return self.leading
-        return Lead(index, MEASURE_NAMES[index][0], self.indices[index])
+        return Lead(index, MEASURES[index].name, self.indices[index])

@@ -10,7 +10,7 @@ from sleepbounds.result.values import CentralShare, Response, Result
 from sleepbounds.rules import RetestOdds, show_number
 from sleepbounds.rules.figures import clock_name, counted
 from sleepbounds.stats import Interval, Method, Sides
-from sleepbounds.study import MEASURE_NAMES, Index, StudyType
+from sleepbounds.study import MEASURES, Index, StudyType
 
 INTENDED_USE = (
     "For a clinician to review: these intervals cover sampling error, and a verdict says only whether the "
@@ -48,7 +48,7 @@ def index_phrase(index: Index, rate: Rate, result: Result) -> str:
     """As in `AHI 14.0/h (95% interval 10.2 to 19.4; 81 events in 5.8 h of sleep)`."""
     thresholds = result.thresholds_of(index)
     return (
-        f"{MEASURE_NAMES[index][0]} {show_number(rate.value, thresholds)}/h "
+        f"{MEASURES[index].name} {show_number(rate.value, thresholds)}/h "
         f"({percent(result.confidence)} interval {bounds(rate.interval, thresholds)}; "
         f"{events_in_time(index, RateRange(rate, rate), result)})"
     )
@@ -127,7 +127,7 @@ def by_policy(decision: Verdicts) -> str:
 
 
 def response_sentence(response: Response) -> str:
-    name = MEASURE_NAMES[response.index_after or response.index][0]
+    name = MEASURES[response.index_after or response.index].name
     after = show_number(response.after, (5, 15, 20, 30))
     opening = f"On therapy the residual {name}" if response.on_therapy else f"After treatment the {name}"
     after += f"/h over {show_number(response.hours_after, (0,))} h" if response.hours_after else "/h"

@@ -13,7 +13,7 @@ from sleepbounds.study.assembly.draft import (
 from sleepbounds.study.assembly.suspect_labels import names_breathing_or_stage
 from sleepbounds.study.conditions import Condition, Diagnosis
 from sleepbounds.study.digest import study_digest
-from sleepbounds.study.measures import MEASURE_NAMES, MEASURES
+from sleepbounds.study.measures import MEASURES
 from sleepbounds.study.values import (
     DateRange,
     Events,
@@ -48,7 +48,6 @@ from sleepbounds.study.vocabulary import (
 
 __all__ = [
     "MEASURES",
-    "MEASURE_NAMES",
     "Condition",
     "DateRange",
     "Diagnosis",

@@ -114,8 +114,6 @@ MEASURES: dict[Measure, Description] = {
     LabFigure.CHEYNE_STOKES: _reported("Cheyne-Stokes breathing", "Cheyne-Stokes breathing", YES_OR_NO),
 }
 
-MEASURE_NAMES = {measure: (each.name, each.full_name) for measure, each in MEASURES.items()}
-
 
 def is_rate(measure: Measure) -> TypeGuard[Rate]:
     return MEASURES[measure].estimator is Estimator.RATE

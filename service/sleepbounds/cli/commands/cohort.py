@@ -27,7 +27,7 @@ from sleepbounds.ingest.basis import load_basis
 from sleepbounds.report.csv import Cell, csv_lines
 from sleepbounds.result.wording import percent
 from sleepbounds.stats import Method
-from sleepbounds.study import MEASURE_NAMES, Index
+from sleepbounds.study import MEASURES, Index
 
 
 @click.command()
@@ -104,7 +104,7 @@ def _population_text(title: str, population: Population) -> str:
 
 def _notes(result: Cohort, refused: int) -> Iterator[str]:
     chosen, level = result.criteria.method, percent(result.criteria.confidence)
-    name = MEASURE_NAMES[result.criteria.index][0]
+    name = MEASURES[result.criteria.index].name
     if result.criteria.index is not Index.AHI:
         yield f"The index is the {name}."
     yield f"Uncertain: inclusive and exclusive differ, at {level} confidence. In brackets: Clopper-Pearson."

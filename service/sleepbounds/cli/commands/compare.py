@@ -19,7 +19,7 @@ from sleepbounds.cli.options import (
 from sleepbounds.cli.render.output import paragraph, print_json
 from sleepbounds.labfiles import Details
 from sleepbounds.result import wording
-from sleepbounds.study import MEASURE_NAMES, StudyType
+from sleepbounds.study import MEASURES, StudyType
 
 
 @click.command()
@@ -48,7 +48,7 @@ def compare(before: Path, after: Path, confidence: float, output_format: str, **
         print_json(response)
         return
     caution = f"Caution: {'; '.join(response.cautions)}. " if response.cautions else ""
-    start = f"Before treatment the {MEASURE_NAMES[response.index][0]} was {response.before:.1f}/h."
+    start = f"Before treatment the {MEASURES[response.index].name} was {response.before:.1f}/h."
     click.echo(paragraph(f"{caution}{start} {wording.response_sentence(response)}"))
 
 

@@ -6,7 +6,7 @@ from sleepbounds.cli.render.output import paragraph, table
 from sleepbounds.result import Rate, Result, wording
 from sleepbounds.result.night_wording import night_sentences
 from sleepbounds.rules import Policy, Verdict, show_number
-from sleepbounds.study import MEASURE_NAMES
+from sleepbounds.study import MEASURES
 
 
 def result_text(result: Result) -> str:
@@ -50,11 +50,11 @@ def index_table(rows: Mapping[str, Rate], confidence: float) -> str:
 
 
 def _rows(result: Result) -> Iterator[tuple[str, Rate]]:
-    yield from ((MEASURE_NAMES[index][0], rate) for index, rate in result.indices.items())
+    yield from ((MEASURES[index].name, rate) for index, rate in result.indices.items())
     for label, portion in result.portions:
         name = label.removeprefix("Scorer ") if portion.decisions else label.lower()
         for index, rate in list(portion.indices.items())[:1]:
-            yield f"{MEASURE_NAMES[index][0]}, {name}", rate
+            yield f"{MEASURES[index].name}, {name}", rate
 
 
 def _verdict_table(result: Result) -> str:

@@ -13,8 +13,8 @@ from sleepbounds.result.night_wording import pattern_name, pattern_sentence
 from sleepbounds.result.values import Texts
 from sleepbounds.result.wording import percent
 from sleepbounds.rules import Verdict, show_number
-from sleepbounds.study import MEASURE_NAMES, Index, Measure
-from sleepbounds.study.measures import FRACTION, MEASURES, YES_OR_NO
+from sleepbounds.study import MEASURES, Index, Measure
+from sleepbounds.study.measures import FRACTION, YES_OR_NO
 from sleepbounds.study.terms import EQUIVALENTS
 
 CONCLUSION = "conclusion"
@@ -54,7 +54,7 @@ def _index(index: Index, rate: Rate, level: str) -> Iterator[ObxRow]:
     value, lower, upper = (
         show_number(x, rate.chances, 2) if math.isfinite(x) else "" for x in (rate.value, *rate.interval)
     )
-    short_name, name = MEASURE_NAMES[index]
+    short_name, name = MEASURES[index].name, MEASURES[index].full_name
     code: tuple[str, ...] = (index, name, OWN_CODES)
     if standard := EQUIVALENTS.get(index):
         code = (standard.code, standard.display or "", "LN", *code)

@@ -7,7 +7,7 @@ import numpy as np
 from sleepbounds.errors import UnsoundError
 from sleepbounds.study.assembly.draft import Draft
 from sleepbounds.study.assembly.marks import MarkTable
-from sleepbounds.study.measures import MEASURE_NAMES
+from sleepbounds.study.measures import MEASURES
 from sleepbounds.study.values import Scoring
 from sleepbounds.study.vocabulary import BREATHING, TOTAL_INDICES, EventKind, Index
 
@@ -71,7 +71,7 @@ def doubt_units(scoring: Scoring, draft: Draft) -> None:
             draft.cautions.add(f"most apneas and hypopneas last {words}, so the unit of time may be wrong")
     for index, rate in scoring.reported.items():
         if rate > _HIGHEST_INDEX and index in (*TOTAL_INDICES, Index.RDI):
-            draft.cautions.add(f"the reported {MEASURE_NAMES[index][0]} of {rate:g}/h may be a count")
+            draft.cautions.add(f"the reported {MEASURES[index].name} of {rate:g}/h may be a count")
 
 
 def _is_pattern(odd: int | np.intp, total: int | np.intp) -> bool:
