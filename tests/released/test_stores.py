@@ -220,6 +220,14 @@ def test_each_study_has_a_page_under_another_rule_than_its_own(frozen, running):
         assert main_figures(result) <= numbers_in(shown), result["id"]
 
 
+def test_the_audit_page_gives_the_sealed_version_and_the_patients_birth_dates(running):
+    token = running.site.run("token", "create", "auditor", "--scope=audit", "--scope=read").strip()
+    auditor = {"Authorization": f"Bearer {token}"}
+    shown = words_of(running.client.get("/app/cohort", headers=auditor).text)
+    assert "Version 1 ·" in shown
+    assert re.search(r"born \d{4}", shown)
+
+
 def test_the_cards_speak_of_the_same_studies(frozen, running):
     def reports_in(cards):
         return [id for id in frozen.answers["results"] if id in json.dumps(cards)]

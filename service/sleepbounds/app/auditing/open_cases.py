@@ -6,13 +6,14 @@ from typing import NamedTuple
 from sleepbounds.app.access.access_log import Access
 from sleepbounds.app.auditing.audit_report import as_cell, log_cases
 from sleepbounds.app.auditing.period_report import Case, case_of
-from sleepbounds.app.results.record_reader import RefusedRecordError
+from sleepbounds.app.results.stored_reports import heading_in
 from sleepbounds.app.service import Service
 from sleepbounds.record import result_in
 from sleepbounds.record.rows import finding_of
 from sleepbounds.report.csv import Cell, csv_lines
 from sleepbounds.report.subject import Subject, subject_of
 from sleepbounds.result import Result
+from sleepbounds.store.contents import DamagedError
 from sleepbounds.store.search import verdicts
 from sleepbounds.store.search.verdicts import PAGE, ReportPeriod
 
@@ -43,13 +44,11 @@ def open_cases(service: Service, rule: str, period: ReportPeriod, after: int, si
     for number in numbers[:size]:
         try:
             record = service.reader.analysis(number)
-        except RefusedRecordError:
+            result = result_in(record)
+            subject = subject_of(result, heading_in(service.archive, record, result))
+            page.cases.append(OpenCase(case_of(record.entry, rule, result), subject, result))
+        except DamagedError:
             page.withheld.append(number)
-            continue
-        result = result_in(record)
-        page.cases.append(
-            OpenCase(case_of(record.entry, rule, result), subject_of(result, result.heading), result)
-        )
     return page
 
 

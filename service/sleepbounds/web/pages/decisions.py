@@ -9,9 +9,9 @@ from werkzeug import Response as AnyResponse
 from sleepbounds.app.auditing.audit_report import AuditQuery, AuditReport, audit_report, report_csv
 from sleepbounds.app.auditing.decision_review import ReviewFinding
 from sleepbounds.app.intake import uploads
+from sleepbounds.app.results.stored_reports import stored_report
 from sleepbounds.auth import Scope
 from sleepbounds.errors import InputError
-from sleepbounds.record import result_in
 from sleepbounds.report.subject import subject_of
 from sleepbounds.rules import Policy
 from sleepbounds.tabular.decisions import read_decisions
@@ -96,7 +96,6 @@ def _review_page(asked: AuditQuery, report: AuditReport, **values: object) -> Re
         for finding in ReviewFinding
     }
     ids = {each.case.report for listed in shown.values() for each in listed if each.case}
-    records = filter(None, map(service.reader.report, ids))
     book = service.basis.rules
     titles = {rule: book.get(rule).cited for rule in book.ids}
     return page(
@@ -109,7 +108,7 @@ def _review_page(asked: AuditQuery, report: AuditReport, **values: object) -> Re
         review=review,
         shown=shown,
         most=MOST_SHOWN,
-        results={record.entry.id: result_in(record) for record in records},
+        stored={each: stored_report(service, each) for each in ids},
         subject_of=subject_of,
         unreadable=[_in_the_forms_words(error) for error in report.unreadable],
         outside=len(list(asked.decisions)) - len(report.unreadable) - review.decisions,
