@@ -27,7 +27,7 @@ from sleepbounds.record.listing import UNREVIEWED, listing_of
 from sleepbounds.record.seal import Head, Signer, seal
 from sleepbounds.store import Lock, contents, records, schema, worklist
 from sleepbounds.store.contents import Content, deflate
-from sleepbounds.store.jobs import Job, JobState
+from sleepbounds.store.work.jobs import Job, JobState
 
 ACCESSION_SYSTEM = "urn:example:accession"
 FIRST_DAY, DAYS = date(2024, 1, 1), 730

@@ -14,7 +14,8 @@ from benchmarks.archive import FIRST_DAY, fill, review
 from benchmarks.nights import NIGHTS, bundles
 from benchmarks.sites import SETUPS, Client, Missing, another, median_ms, running, template
 from sleepbounds.app.operations.logs import configure_logs
-from sleepbounds.store import Lock, deliveries, jobs
+from sleepbounds.store import Lock
+from sleepbounds.store.work import deliveries, jobs
 from tests.support import bundles as b
 from tests.support.servers import until
 from tests.support.service import ANALYZE, counted_study, send

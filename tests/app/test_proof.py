@@ -18,7 +18,8 @@ from sleepbounds.app.operations.keys import create_key
 from sleepbounds.auth import Scope
 from sleepbounds.record.access import Interaction
 from sleepbounds.record.seal import Signer
-from sleepbounds.store import access_log, records
+from sleepbounds.store import records
+from sleepbounds.store.access import access_log
 from sleepbounds.web import create_app
 from sleepbounds.worker import threads
 from tests.support.jwts import bearer, claims, key_file, signed, trust_hospital

@@ -4,13 +4,13 @@ import json
 
 import pytest
 
-from sleepbounds.app.intake.asking_again import ask_next
+from sleepbounds.app.amending.asking_again import ask_next
 from sleepbounds.app.intake.hl7_messages import receive
 from sleepbounds.app.operations.health import Readiness, readiness
 from sleepbounds.app.operations.metrics import current_metrics
 from sleepbounds.app.results.stored_reports import stored_report
-from sleepbounds.store import jobs
-from sleepbounds.store.jobs import JobState
+from sleepbounds.store.work import jobs
+from sleepbounds.store.work.jobs import JobState
 from tests.support.bundles import bundle, concept, count, epworth, person, sleep_time, study
 from tests.support.hl7_messages import AHI, figures, obx, oru
 from tests.support.hospital import Reply, chart, outbox

@@ -12,7 +12,7 @@ from sleepbounds.app.intake.submit import Submission, submit
 from sleepbounds.app.jobs.sweeper import sweep
 from sleepbounds.app.results.withdrawal import withdraw
 from sleepbounds.ehr.settings import Route
-from sleepbounds.store import deliveries
+from sleepbounds.store.work import deliveries
 from tests.support.bundles import FHIR_JSON, encoded
 from tests.support.hospital import Reply, chart, deliver, outbox, states
 from tests.support.service import counted_study, row_counts, run_command, send

@@ -18,7 +18,7 @@ from sleepbounds.app.patients.merges import merge, unmerge
 from sleepbounds.app.results.stored_reports import stored_report
 from sleepbounds.auth import Scope
 from sleepbounds.errors import InputError
-from sleepbounds.store import jobs
+from sleepbounds.store.work import jobs
 from sleepbounds.web import create_app
 from tests.ehr.test_month import accession_of, ahi_of, night
 from tests.ehr.test_oru import front as front

@@ -5,7 +5,7 @@ from datetime import timedelta
 from sleepbounds.app.jobs.sweeper import sweep
 from sleepbounds.app.operations.health import living_workers, report_alive
 from sleepbounds.app.operations.metrics import current_metrics
-from sleepbounds.store import fact_requests, identity_checks
+from sleepbounds.store.work import fact_requests, identity_checks
 from tests.support.service import counted_study, send
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from sleepbounds.auth import Scope
 from sleepbounds.fhir.xml import from_json
-from sleepbounds.store import jobs
+from sleepbounds.store.work import jobs
 from sleepbounds.web.application import create_app
 from tests.support import lab_files
 from tests.support.bundles import FHIR_JSON, condition, encoded, epworth, event, night, person

@@ -16,7 +16,8 @@ import httpx
 import msgspec
 from sqlalchemy import select
 
-from sleepbounds.store import UnavailableError, jobs, schema
+from sleepbounds.store import UnavailableError, schema
+from sleepbounds.store.work import jobs
 from tests.support.needs import require
 from tests.support.servers import Postgres, Redis, started, until
 from tests.support.service import ASYNC, Deployment, counted_study, report_of, unsealed_chain

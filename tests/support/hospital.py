@@ -18,7 +18,7 @@ from joserfc import jwt
 from joserfc.jwk import KeySet
 
 from sleepbounds.app.delivery.courier import Courier
-from sleepbounds.store import deliveries
+from sleepbounds.store.work import deliveries
 from tests.support.needs import ROOT, require
 
 HOST = "127.0.0.1"

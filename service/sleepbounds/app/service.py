@@ -23,7 +23,7 @@ from sleepbounds.errors import SettingsError
 from sleepbounds.ingest.basis import load_basis
 from sleepbounds.settings import load, variable
 from sleepbounds.store import Database, JobNotifications
-from sleepbounds.store.access_log import GroupCommit
+from sleepbounds.store.access.access_log import GroupCommit
 from sleepbounds.store.contents import PackedBasis
 
 if TYPE_CHECKING:

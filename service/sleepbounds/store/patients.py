@@ -20,8 +20,8 @@ from sleepbounds.store import worklist
 from sleepbounds.store.acts import IS_HELD, in_force
 from sleepbounds.store.engine.database import is_storable
 from sleepbounds.store.engine.inspection import pages
-from sleepbounds.store.identity_checks import IS_UNCHECKED
 from sleepbounds.store.schema import acts, analyses, jobs, patient_keys, studies
+from sleepbounds.store.work.identity_checks import IS_UNCHECKED
 from sleepbounds.study import DateRange
 from sleepbounds.study.patient_key import bare_value, can_join, is_bare
 

@@ -9,7 +9,8 @@ from sqlalchemy import select
 from sleepbounds.app import Service, ServiceSettings
 from sleepbounds.app.intake.hl7_messages import receive
 from sleepbounds.errors import UnsoundError
-from sleepbounds.store import jobs, metadata
+from sleepbounds.store import metadata
+from sleepbounds.store.work import jobs
 from tests.support.hl7_messages import SLEEP, figures, obx, oru
 from tests.support.service import row_counts, run_command, unsealed_chain
 

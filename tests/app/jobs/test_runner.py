@@ -17,8 +17,8 @@ from sleepbounds.app.results.stored_reports import served_bundle
 from sleepbounds.record import digest_of, project
 from sleepbounds.record.seal import Signer
 from sleepbounds.store import UnavailableError, contents
-from sleepbounds.store.jobs import JobState
 from sleepbounds.store.schema import analyses, findings
+from sleepbounds.store.work.jobs import JobState
 from tests.support.bundles import encoded
 from tests.support.servers import until
 from tests.support.service import abandon, counted_study, send, unsealed_chain

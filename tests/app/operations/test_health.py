@@ -10,8 +10,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy.exc import DBAPIError
 
 from sleepbounds.app.operations.health import report_alive, report_stopped
-from sleepbounds.store import UnavailableError, deliveries, heartbeats
+from sleepbounds.store import UnavailableError
 from sleepbounds.store.engine import database
+from sleepbounds.store.work import deliveries, heartbeats
 from sleepbounds.web import create_app
 from tests.support.service import abandon, counted_study, send
 

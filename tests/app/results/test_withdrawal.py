@@ -14,7 +14,7 @@ from sleepbounds.app.results.withdrawal import StudyName, UnknownStudyError, wit
 from sleepbounds.auth import Scope
 from sleepbounds.errors import ConflictError
 from sleepbounds.record.revisions import Standing
-from sleepbounds.store.jobs import JobState
+from sleepbounds.store.work.jobs import JobState
 from sleepbounds.web import create_app
 from tests.support.service import (
     abandon,

@@ -15,7 +15,8 @@ from sleepbounds.app.results.withdrawal import withdraw
 from sleepbounds.auth import Scope
 from sleepbounds.migrations import upgrade
 from sleepbounds.record.entries import Hold
-from sleepbounds.store import acts, deliveries, erasure, jobs, metadata, schema
+from sleepbounds.store import acts, erasure, metadata, schema
+from sleepbounds.store.work import deliveries, jobs
 from sleepbounds.web import create_app
 from tests.support.hl7_messages import figures, obx, oru
 from tests.support.service import counted_study, headers_for, issue_of, run_command, send, stored

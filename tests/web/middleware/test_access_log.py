@@ -211,7 +211,7 @@ def test_nothing_is_given_out_or_accepted_if_its_event_cannot_be_stored(
     def full(*_):
         raise UnavailableError("database or disk is full")
 
-    monkeypatch.setattr("sleepbounds.store.access_log.add", full)
+    monkeypatch.setattr("sleepbounds.store.access.access_log.add", full)
     for path in (f"/fhir/DiagnosticReport/{job_id}", "/fhir/Observation"):
         assert issue_of(client.get(path, headers=ehr), 503)["code"] == "transient"
     page = client.get(f"/app/analyses/{job_id}", headers=ehr)

@@ -15,7 +15,7 @@ from sleepbounds.app.auditing.background import verify_some
 from sleepbounds.auth import Scope
 from sleepbounds.fhir.search.query import Search
 from sleepbounds.rules.book import shipped_rule_files
-from sleepbounds.store import access_log
+from sleepbounds.store.access import access_log
 from sleepbounds.web import create_app
 from sleepbounds.web.pages import audit
 from tests.support import bundles as b

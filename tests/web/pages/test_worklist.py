@@ -19,8 +19,9 @@ from sleepbounds.app.results.stored_reports import stored_report
 from sleepbounds.app.results.withdrawal import reinstate, withdraw
 from sleepbounds.auth import Scope
 from sleepbounds.settings import load
-from sleepbounds.store import Lock, deliveries
+from sleepbounds.store import Lock
 from sleepbounds.store.search import listed
+from sleepbounds.store.work import deliveries
 from sleepbounds.web import create_app
 from tests.released.frozen import Frozen
 from tests.support import bundles as b

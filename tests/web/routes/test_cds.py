@@ -8,7 +8,7 @@ import pytest
 from sleepbounds.app import Service
 from sleepbounds.app.results.withdrawal import withdraw
 from sleepbounds.errors import SettingsError
-from sleepbounds.store import access_log
+from sleepbounds.store.access import access_log
 from sleepbounds.web import create_app
 from tests.support.bundles import bundle, count, epworth, person, sleep_time, study
 from tests.support.jwts import NOW, bearer, key_file, signed

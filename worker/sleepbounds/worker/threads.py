@@ -17,9 +17,9 @@ from kombu import Connection
 
 from sleepbounds.app import Service
 from sleepbounds.app.access.batches import SEAL_EVERY_S
+from sleepbounds.app.amending.asking_again import ask_next
 from sleepbounds.app.auditing.background import VERIFY_EVERY_S, verify_some
 from sleepbounds.app.delivery.courier import Courier
-from sleepbounds.app.intake.asking_again import ask_next
 from sleepbounds.app.jobs.runner import Runner
 from sleepbounds.app.jobs.sweeper import SWEEP_EVERY_S, sweep
 from sleepbounds.app.operations.health import REPORT_EVERY_S, report_alive, report_stopped

@@ -19,7 +19,8 @@ from sleepbounds.app.service import Service
 from sleepbounds.auth.redaction import without_secrets
 from sleepbounds.errors import InputError
 from sleepbounds.record.access import AccessEvent, AccessOutcome, Interaction
-from sleepbounds.store import UnavailableError, access_log
+from sleepbounds.store import UnavailableError
+from sleepbounds.store.access import access_log
 
 MAX_TEXT = 1024
 MAX_ANONYMOUS_TEXT = 128

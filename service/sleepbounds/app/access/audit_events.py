@@ -10,7 +10,7 @@ from sleepbounds.fhir.results.audit_event import audit_event
 from sleepbounds.fhir.search.query import CURSOR, Search
 from sleepbounds.fhir.search.searchset import Match, Page
 from sleepbounds.record.access import AccessEvent
-from sleepbounds.store import access_log
+from sleepbounds.store.access import access_log
 
 _NUMBER = re.compile("[1-9][0-9]{0,17}")
 

@@ -8,7 +8,7 @@ from sleepbounds.app.service import Service
 from sleepbounds.auth import Caller, RefusedTokenError, Scope, token_digest
 from sleepbounds.auth.jwts import CLOCK_SKEW_S, Claims, is_jwt, parse_jwt
 from sleepbounds.auth.smart import smart_caller
-from sleepbounds.store import tokens
+from sleepbounds.store.access import tokens
 
 
 def authenticate(service: Service, token: str, cds_url: str | None = None) -> Caller:

@@ -6,7 +6,8 @@ from itertools import islice
 from sleepbounds.app.service import Service
 from sleepbounds.record.entries import AccessBatchEntry
 from sleepbounds.record.seal import Signer
-from sleepbounds.store import Lock, access_batches, records
+from sleepbounds.store import Lock, records
+from sleepbounds.store.access import access_batches
 from sleepbounds.store.engine import inspection
 
 SEAL_EVERY_S = 45

@@ -7,8 +7,8 @@ from sleepbounds.app.service import Service
 from sleepbounds.auth import Caller, RefusedTokenError, Scope, new_token, token_digest
 from sleepbounds.auth.jwts import is_jwt, parse_jwt
 from sleepbounds.errors import InputError, quoted
-from sleepbounds.store import sessions
-from sleepbounds.store.sessions import SessionRow
+from sleepbounds.store.access import sessions
+from sleepbounds.store.access.sessions import SessionRow
 
 LINK_PATH = "/app/sign-in/link"
 LINK_LIFE = timedelta(days=7)

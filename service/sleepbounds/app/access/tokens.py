@@ -7,8 +7,8 @@ from sqlalchemy.exc import IntegrityError
 from sleepbounds.app.service import Service
 from sleepbounds.auth import Scope, check_name, new_token, token_digest
 from sleepbounds.errors import InputError, quoted
-from sleepbounds.store import tokens
-from sleepbounds.store.tokens import TokenRow
+from sleepbounds.store.access import tokens
+from sleepbounds.store.access.tokens import TokenRow
 
 
 def create_token(service: Service, name: str, scopes: Iterable[Scope]) -> str:

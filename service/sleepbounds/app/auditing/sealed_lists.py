@@ -9,7 +9,8 @@ from sqlalchemy import Connection
 from sleepbounds.record import Entry, Record
 from sleepbounds.record.entries import AccessBatchEntry, ErasedRecord, ErasureEntry
 from sleepbounds.record.seal import BrokenSealError, Keyring, Sealed, check_signature, open_sealed
-from sleepbounds.store import access_batches, erasure, records
+from sleepbounds.store import erasure, records
+from sleepbounds.store.access import access_batches
 from sleepbounds.store.contents import DamagedError
 
 

@@ -7,9 +7,10 @@ from sleepbounds.record import WithdrawalEntry
 from sleepbounds.record.entries import ActEntry
 from sleepbounds.record.listing import listing_of
 from sleepbounds.record.seal import Signer
-from sleepbounds.store import Lock, acts, deliveries, jobs, records, withdrawals, worklist
-from sleepbounds.store.jobs import JobState
+from sleepbounds.store import Lock, acts, records, withdrawals, worklist
 from sleepbounds.store.withdrawals import Withdrawal
+from sleepbounds.store.work import deliveries, jobs
+from sleepbounds.store.work.jobs import JobState
 
 
 def seal_acts(service: Service, signer: Signer) -> None:

@@ -14,7 +14,8 @@ from sleepbounds.record import Entry, Record
 from sleepbounds.record.checkpoint import NO_TRAIL, Checkpoint, extended
 from sleepbounds.record.entries import AccessBatchEntry, ErasureEntry
 from sleepbounds.record.seal import GENESIS, BrokenSealError, Fault, Head, Keyring
-from sleepbounds.store import access_batches, patients, records, schema
+from sleepbounds.store import patients, records, schema
+from sleepbounds.store.access import access_batches
 from sleepbounds.store.contents import DamagedError
 from sleepbounds.store.engine import inspection
 

@@ -15,7 +15,7 @@ from sleepbounds.record.seal import Fault
 from sleepbounds.store import acts, contents, schema
 from sleepbounds.store.contents import DamagedError
 from sleepbounds.store.engine.inspection import RowReader, Values
-from sleepbounds.store.jobs import JobState
+from sleepbounds.store.work.jobs import JobState
 
 _STUDY_COLUMNS = ("key", "patient", "identifier_system", "identifier_value")
 _SEALED_JOB_COLUMNS = (

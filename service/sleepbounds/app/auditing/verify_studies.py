@@ -11,7 +11,7 @@ from sleepbounds.record.seal import Fault
 from sleepbounds.store import acts, schema, studies, withdrawals
 from sleepbounds.store.engine import inspection
 from sleepbounds.store.engine.inspection import RowReader, Values
-from sleepbounds.store.jobs import JobState
+from sleepbounds.store.work.jobs import JobState
 
 SEALED_WITHIN = timedelta(minutes=1)
 

@@ -29,9 +29,11 @@ from sleepbounds.ehr.transaction import TransactionRoute
 from sleepbounds.ehr.waits import Wait
 from sleepbounds.ingest.basis import hl7_site
 from sleepbounds.record.access import Interaction
-from sleepbounds.store import Lock, UnavailableError, access_log, deliveries
-from sleepbounds.store.deadlines import DELIVERY_LEASE
-from sleepbounds.store.deliveries import Delivery, DeliveryState
+from sleepbounds.store import Lock, UnavailableError
+from sleepbounds.store.access import access_log
+from sleepbounds.store.work import deliveries
+from sleepbounds.store.work.deadlines import DELIVERY_LEASE
+from sleepbounds.store.work.deliveries import Delivery, DeliveryState
 
 WRITE_BACK = "sleepbounds:write-back"
 """The caller in the access log. No token's name has a colon."""

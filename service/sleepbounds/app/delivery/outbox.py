@@ -7,8 +7,8 @@ from sqlalchemy import Connection
 
 from sleepbounds.app.service import Service
 from sleepbounds.errors import InputError
-from sleepbounds.store import deliveries
-from sleepbounds.store.deliveries import Delivery, DeliveryState
+from sleepbounds.store.work import deliveries
+from sleepbounds.store.work.deliveries import Delivery, DeliveryState
 
 
 def list_deliveries(service: Service, last: int | None = None) -> list[tuple[Delivery, int | None]]:

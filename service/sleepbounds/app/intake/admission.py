@@ -11,9 +11,9 @@ from sleepbounds.analysis import Options
 from sleepbounds.errors import ConflictError, InputError, InUseError
 from sleepbounds.fhir.submission.references import are_different_people
 from sleepbounds.record.revisions import current_of, is_outdated, succession
-from sleepbounds.store.jobs import Job, JobState
 from sleepbounds.store.studies import StudyRow
 from sleepbounds.store.withdrawals import Withdrawal
+from sleepbounds.store.work.jobs import Job, JobState
 from sleepbounds.study import Patient
 
 

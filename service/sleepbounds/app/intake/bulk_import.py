@@ -13,8 +13,8 @@ from sleepbounds.app.jobs.sweeper import sweep
 from sleepbounds.app.operations.keys import load_signer
 from sleepbounds.app.service import Service
 from sleepbounds.ingest.payload import Payload
-from sleepbounds.store import jobs
-from sleepbounds.store.jobs import Job, JobState
+from sleepbounds.store.work import jobs
+from sleepbounds.store.work.jobs import Job, JobState
 
 MOST_IN_FLIGHT = 32
 """Enough to keep a cluster's workers busy, and so few that today's studies hardly wait."""

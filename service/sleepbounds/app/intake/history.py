@@ -12,11 +12,12 @@ from sleepbounds.app.intake.admission import History, not_failed
 from sleepbounds.errors import InputError
 from sleepbounds.fhir.submission.fetched import Fetched
 from sleepbounds.record.revisions import current_of
-from sleepbounds.store import Database, Lock, contents, jobs, studies, withdrawals
+from sleepbounds.store import Database, Lock, contents, studies, withdrawals
 from sleepbounds.store.contents import DamagedError
-from sleepbounds.store.jobs import Job
 from sleepbounds.store.studies import StudyRow
 from sleepbounds.store.withdrawals import Withdrawal
+from sleepbounds.store.work import jobs
+from sleepbounds.store.work.jobs import Job
 from sleepbounds.study import Patient, PatientKey, Study, study_digest
 from sleepbounds.study.patient_key import bare_value
 

@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from sleepbounds.analysis import Options, check, parse_options
 from sleepbounds.app.access.access_log import Access, log_access, logged
+from sleepbounds.app.amending.amend import Amendment, amend
+from sleepbounds.app.amending.late_facts import add_facts
 from sleepbounds.app.intake.admission import NothingToAmendError
-from sleepbounds.app.intake.amend import Amendment, amend
 from sleepbounds.app.intake.history import supplement_of
 from sleepbounds.app.intake.identity import identify, study_key
-from sleepbounds.app.intake.late_facts import add_facts
 from sleepbounds.app.intake.submit import BacklogFullError, Submission, submit
 from sleepbounds.app.patients.merges import merge
 from sleepbounds.app.results.withdrawal import StudyName, UnknownStudyError, withdraw
@@ -47,11 +47,12 @@ from sleepbounds.ingest.reading import HL7_V2
 from sleepbounds.record import StudyIdentity, digest_of
 from sleepbounds.record.access import AccessOutcome, Interaction
 from sleepbounds.record.revisions import current_of, is_outdated
-from sleepbounds.store import Lock, UnavailableError, jobs, patients, rejected, studies, withdrawals
+from sleepbounds.store import Lock, UnavailableError, patients, rejected, studies, withdrawals
 from sleepbounds.store.contents import Content
-from sleepbounds.store.jobs import Job
 from sleepbounds.store.rejected import Rejected
 from sleepbounds.store.search import chosen
+from sleepbounds.store.work import jobs
+from sleepbounds.store.work.jobs import Job
 from sleepbounds.study import Draft, Recording, Study, StudyType, assemble
 
 _CALL = "HL7 v2 message"

@@ -40,10 +40,12 @@ from sleepbounds.fhir.submission.parameters import unwrap
 from sleepbounds.ingest.reading import fhir_text, read_options, read_submission
 from sleepbounds.record import digest_of
 from sleepbounds.record.access import Interaction
-from sleepbounds.store import Lock, access_log, contents, deliveries, jobs, studies
+from sleepbounds.store import Lock, contents, studies
+from sleepbounds.store.access import access_log
 from sleepbounds.store.contents import Content
-from sleepbounds.store.jobs import Job
 from sleepbounds.store.studies import StudyRow
+from sleepbounds.store.work import deliveries, jobs
+from sleepbounds.store.work.jobs import Job
 from sleepbounds.study import Skipped, Study, study_digest
 
 log = structlog.get_logger()

@@ -21,8 +21,8 @@ from sleepbounds.labfiles.formats import stem_of
 from sleepbounds.labfiles.identity import keys_of
 from sleepbounds.labfiles.readers.hypnodensity import belongs_to, parse_hypnodensity
 from sleepbounds.store import Lock, uploads
-from sleepbounds.store.jobs import Job
 from sleepbounds.store.uploads import Entries, Upload
+from sleepbounds.store.work.jobs import Job
 from sleepbounds.study import Patient
 from sleepbounds.study.patient_key import bare_value
 

@@ -6,8 +6,10 @@ from sleepbounds.app.access.access_log import Access
 from sleepbounds.app.service import Service
 from sleepbounds.errors import InputError, quoted
 from sleepbounds.record.access import Interaction
-from sleepbounds.store import Lock, access_log, failed_jobs
-from sleepbounds.store.failed_jobs import ParkedJob
+from sleepbounds.store import Lock
+from sleepbounds.store.access import access_log
+from sleepbounds.store.work import failed_jobs
+from sleepbounds.store.work.failed_jobs import ParkedJob
 
 
 def parked_jobs(service: Service) -> list[ParkedJob]:

@@ -12,8 +12,8 @@ from sqlalchemy import Connection
 from sleepbounds.analysis import analyze
 from sleepbounds.analysis.basis import METHOD, METHOD_VERSION
 from sleepbounds.app.access.batches import seal_accesses
+from sleepbounds.app.amending.asking_again import needs_information, plan_asking
 from sleepbounds.app.auditing.sealing import seal_acts
-from sleepbounds.app.intake.asking_again import needs_information, plan_asking
 from sleepbounds.app.intake.identity import identify
 from sleepbounds.app.jobs.leases import Leases
 from sleepbounds.app.operations.keys import load_signer
@@ -24,21 +24,11 @@ from sleepbounds.record import AnalysisEntry
 from sleepbounds.record.listing import Listing, listing_of
 from sleepbounds.record.revisions import is_outdated, succession
 from sleepbounds.record.seal import Signer
-from sleepbounds.store import (
-    Lock,
-    UnavailableError,
-    contents,
-    deliveries,
-    identity_checks,
-    jobs,
-    patients,
-    records,
-    studies,
-    worklist,
-)
+from sleepbounds.store import Lock, UnavailableError, contents, patients, records, studies, worklist
 from sleepbounds.store.contents import Content
-from sleepbounds.store.deadlines import JOB_LEASE
-from sleepbounds.store.jobs import Job, JobState
+from sleepbounds.store.work import deliveries, identity_checks, jobs
+from sleepbounds.store.work.deadlines import JOB_LEASE
+from sleepbounds.store.work.jobs import Job, JobState
 
 log = structlog.get_logger()
 

@@ -4,9 +4,10 @@ import time
 
 from sleepbounds.app.results.stored_reports import REPORT_ID
 from sleepbounds.app.service import Service
-from sleepbounds.store import UnavailableError, jobs, withdrawals
-from sleepbounds.store.jobs import Job
+from sleepbounds.store import UnavailableError, withdrawals
 from sleepbounds.store.withdrawals import Withdrawal
+from sleepbounds.store.work import jobs
+from sleepbounds.store.work.jobs import Job
 
 RECHECK_S = 1.0
 

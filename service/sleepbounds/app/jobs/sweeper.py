@@ -8,7 +8,9 @@ from datetime import timedelta
 import structlog
 
 from sleepbounds.app.service import Service
-from sleepbounds.store import Lock, deadlines, jobs, sessions, uploads
+from sleepbounds.store import Lock, uploads
+from sleepbounds.store.access import sessions
+from sleepbounds.store.work import deadlines, jobs
 
 SWEEP_EVERY_S = 1.0
 RESEND_AFTER = timedelta(seconds=3)

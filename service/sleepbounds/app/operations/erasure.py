@@ -19,19 +19,11 @@ from sleepbounds.hl7.inbound.identity import subject_as_written
 from sleepbounds.record import AnalysisEntry
 from sleepbounds.record.entries import ErasedRecord, ErasureEntry
 from sleepbounds.record.seal import BrokenSealError, Keyring, Signer, open_sealed
-from sleepbounds.store import (
-    Lock,
-    access_log,
-    contents,
-    erasure,
-    jobs,
-    records,
-    rejected,
-    uploads,
-    withdrawals,
-)
+from sleepbounds.store import Lock, contents, erasure, records, rejected, uploads, withdrawals
+from sleepbounds.store.access import access_log
 from sleepbounds.store.contents import DamagedError
 from sleepbounds.store.erasure import StoredStudy
+from sleepbounds.store.work import jobs
 from sleepbounds.study.patient_key import bare_value
 
 KEEP_YEARS = 7

@@ -11,15 +11,8 @@ from datetime import timedelta
 from enum import StrEnum
 
 from sleepbounds.app.service import Service
-from sleepbounds.store import (
-    SCHEMA_REVISION,
-    Lock,
-    UnavailableError,
-    fact_requests,
-    heartbeats,
-    jobs,
-    records,
-)
+from sleepbounds.store import SCHEMA_REVISION, Lock, UnavailableError, records
+from sleepbounds.store.work import fact_requests, heartbeats, jobs
 
 OK = "ok"
 STALLED_AFTER = timedelta(seconds=60)

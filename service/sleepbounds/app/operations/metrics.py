@@ -9,17 +9,9 @@ from typing import NamedTuple
 from sleepbounds.app.operations.health import living_workers
 from sleepbounds.app.service import Service
 from sleepbounds.ehr.settings import Route
-from sleepbounds.store import (
-    access_batches,
-    acts,
-    deliveries,
-    fact_requests,
-    failed_jobs,
-    identity_checks,
-    jobs,
-    records,
-    verification,
-)
+from sleepbounds.store import acts, records, verification
+from sleepbounds.store.access import access_batches
+from sleepbounds.store.work import deliveries, fact_requests, failed_jobs, identity_checks, jobs
 
 RECENT = timedelta(minutes=5)
 MAX_RECENT_JOBS = 1000

@@ -11,8 +11,8 @@ from sleepbounds.app.patients.acting import Grounds
 from sleepbounds.app.patients.holds import CHECKER, hold
 from sleepbounds.app.patients.merges import follow_links, is_fit_to_join
 from sleepbounds.store import patients
-from sleepbounds.store.jobs import Job
 from sleepbounds.store.studies import StudyRow
+from sleepbounds.store.work.jobs import Job
 from sleepbounds.study import DateRange, Study
 from sleepbounds.study.patient_key import is_placeholder, keys_contradict
 

@@ -7,7 +7,7 @@ import structlog
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from sleepbounds.app.intake.asking_again import revise_for_chart
+from sleepbounds.app.amending.asking_again import revise_for_chart
 from sleepbounds.app.operations.logs import describe
 from sleepbounds.app.patients.acting import Grounds, act
 from sleepbounds.app.patients.claims import MAX_KEYS, births_disagree
@@ -21,7 +21,8 @@ from sleepbounds.ehr.failures import EhrError, RefusedError, TransientError
 from sleepbounds.ehr.patients import NOT_REGISTERED, Chart, DoubtError, find_chart
 from sleepbounds.fhir.submission.references import record_numbers
 from sleepbounds.record.entries import KeyLink
-from sleepbounds.store import Lock, UnavailableError, acts, identity_checks, patients
+from sleepbounds.store import Lock, UnavailableError, acts, patients
+from sleepbounds.store.work import identity_checks
 from sleepbounds.study import Patient
 from sleepbounds.study.patient_key import keys_contradict
 

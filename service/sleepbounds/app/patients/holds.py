@@ -10,8 +10,9 @@ from sleepbounds.app.patients.acting import Grounds, act
 from sleepbounds.app.service import Service
 from sleepbounds.errors import InputError, quoted
 from sleepbounds.record.entries import ActEntry, Hold, Release
-from sleepbounds.store import Lock, acts, deliveries, identity_checks, jobs, studies
+from sleepbounds.store import Lock, acts, studies
 from sleepbounds.store.studies import StudyRow
+from sleepbounds.store.work import deliveries, identity_checks, jobs
 
 CHECKER = "identity check"
 SENT_UNDER_TWO = "it was sent under two patients whose merge has been undone"

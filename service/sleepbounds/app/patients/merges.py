@@ -12,8 +12,9 @@ from sleepbounds.app.service import Service
 from sleepbounds.ehr.dispatch import Addressee
 from sleepbounds.errors import ConflictError, InputError, UnsoundError, quoted
 from sleepbounds.record.entries import ActEntry, KeyLink, Merge, Unmerge
-from sleepbounds.store import Lock, acts, deliveries, identity_checks, patients, studies
+from sleepbounds.store import Lock, acts, patients, studies
 from sleepbounds.store.engine.database import is_storable
+from sleepbounds.store.work import deliveries, identity_checks
 from sleepbounds.study.patient_key import bare_value, can_join
 
 

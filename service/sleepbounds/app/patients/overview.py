@@ -6,8 +6,9 @@ from sleepbounds.app.patients.holds import doubts_of
 from sleepbounds.app.service import Service
 from sleepbounds.errors import InputError, quoted
 from sleepbounds.record.entries import ActEntry
-from sleepbounds.store import acts, jobs, patients, studies, withdrawals
+from sleepbounds.store import acts, patients, studies, withdrawals
 from sleepbounds.store.studies import StudyRow
+from sleepbounds.store.work import jobs
 from sleepbounds.study.patient_key import is_bare
 
 

@@ -10,7 +10,7 @@ from sleepbounds.fhir.submission.fetched import Fetched
 from sleepbounds.ingest.reading import read_patient, read_submission
 from sleepbounds.record import AnalysisEntry
 from sleepbounds.store import Database, contents
-from sleepbounds.store.jobs import Job
+from sleepbounds.store.work.jobs import Job
 from sleepbounds.study import DateRange, Link, Patient, Study
 
 

@@ -25,9 +25,10 @@ from sleepbounds.fhir.search.query import MAX_COUNT, Criterion, Search
 from sleepbounds.record.revisions import succession
 from sleepbounds.rules import Rule
 from sleepbounds.settings import variable
-from sleepbounds.store import jobs, patients
-from sleepbounds.store.jobs import JobState
+from sleepbounds.store import patients
 from sleepbounds.store.search import searches
+from sleepbounds.store.work import jobs
+from sleepbounds.store.work.jobs import JobState
 from sleepbounds.study import StudyType
 from sleepbounds.study.patient_key import can_join
 

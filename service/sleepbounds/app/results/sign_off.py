@@ -13,7 +13,8 @@ from sleepbounds.app.service import Service
 from sleepbounds.errors import ConflictError, UnsoundError, quoted
 from sleepbounds.record.entries import ActEntry, Attestation, Retraction, Review
 from sleepbounds.record.revisions import current_of
-from sleepbounds.store import Lock, acts, jobs, withdrawals, worklist
+from sleepbounds.store import Lock, acts, withdrawals, worklist
+from sleepbounds.store.work import jobs
 
 
 def review(service: Service, report: StoredReport, caller: str) -> None:

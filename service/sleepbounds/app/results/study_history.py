@@ -15,12 +15,13 @@ from sleepbounds.errors import InputError
 from sleepbounds.record.entries import ActEntry, Attestation, Hold, Review
 from sleepbounds.record.revisions import Standing, succession
 from sleepbounds.report.document import Ending, Filing
-from sleepbounds.store import acts, deliveries, jobs, studies, withdrawals
+from sleepbounds.store import acts, studies, withdrawals
 from sleepbounds.store.contents import DamagedError
-from sleepbounds.store.deliveries import Delivery
-from sleepbounds.store.jobs import Job, JobState
 from sleepbounds.store.studies import StudyRow
 from sleepbounds.store.withdrawals import Withdrawal
+from sleepbounds.store.work import deliveries, jobs
+from sleepbounds.store.work.deliveries import Delivery
+from sleepbounds.store.work.jobs import Job, JobState
 
 _OUTDATED = "a scoring was received that the lab had issued before the current one"
 _COMPLETE = {True: "complete", False: "not known to be complete"}

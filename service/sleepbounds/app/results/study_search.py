@@ -9,8 +9,8 @@ from sqlalchemy import Connection
 
 from sleepbounds.record.listing import ACCESSION, NAME
 from sleepbounds.store import patients, worklist
-from sleepbounds.store.failed_jobs import Unanalysed
 from sleepbounds.store.search.listed import NOT_HELD, Term, Way, filed_under, of_patients, sent_with
+from sleepbounds.store.work.failed_jobs import Unanalysed
 from sleepbounds.study.folding import folded_number, typed_words
 from sleepbounds.study.patient_key import bare_value
 

@@ -18,9 +18,10 @@ from sleepbounds.app.results.stored_reports import REPORT_ID
 from sleepbounds.app.service import Service
 from sleepbounds.errors import ConflictError, InputError, quoted
 from sleepbounds.record.entries import ActEntry, Reinstatement
-from sleepbounds.store import Lock, acts, deliveries, jobs, patients, studies, withdrawals, worklist
+from sleepbounds.store import Lock, acts, patients, studies, withdrawals, worklist
 from sleepbounds.store.engine.database import is_storable
 from sleepbounds.store.withdrawals import Withdrawal
+from sleepbounds.store.work import deliveries, jobs
 from sleepbounds.study.patient_key import identifier_named
 
 log = structlog.get_logger()

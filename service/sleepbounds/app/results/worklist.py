@@ -20,12 +20,13 @@ from sleepbounds.errors import InputError
 from sleepbounds.record import UnreadableRecordError, listing, result_in
 from sleepbounds.report.subject import Subject, subject_of
 from sleepbounds.result import Result
-from sleepbounds.store import failed_jobs, worklist
+from sleepbounds.store import worklist
 from sleepbounds.store.contents import DamagedError
-from sleepbounds.store.failed_jobs import Unanalysed
 from sleepbounds.store.search import listed
 from sleepbounds.store.search.listed import HELD, LIVE, NOT_HELD, UNDELIVERED, Finder, Status, Term, Way
 from sleepbounds.store.search.verdicts import ReportPeriod
+from sleepbounds.store.work import failed_jobs
+from sleepbounds.store.work.failed_jobs import Unanalysed
 from sleepbounds.store.worklist import Place
 
 PAGE_SIZE = 25

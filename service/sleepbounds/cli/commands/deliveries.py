@@ -11,7 +11,7 @@ from sleepbounds.ehr.client_keys import published_keys
 from sleepbounds.ehr.settings import EhrSettings
 from sleepbounds.errors import SettingsError
 from sleepbounds.settings import load, variable
-from sleepbounds.store.deliveries import Delivery
+from sleepbounds.store.work.deliveries import Delivery
 
 _ID = click.IntRange(1, 2**31 - 1)
 

@@ -26,7 +26,7 @@ from sleepbounds.errors import InputError
 from sleepbounds.ingest.filing import Filing
 from sleepbounds.ingest.payload import UNIDENTIFIED_SYSTEM
 from sleepbounds.ingest.reading import NO_DETAILS, media_type_of
-from sleepbounds.store.jobs import Job, JobState
+from sleepbounds.store.work.jobs import Job, JobState
 from sleepbounds.study import Study
 
 _PAUSES_IN_SILENCE = 10

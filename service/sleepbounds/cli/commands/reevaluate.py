@@ -10,8 +10,8 @@ import click
 
 from sleepbounds.app import Service
 from sleepbounds.app.access.access_log import Access
-from sleepbounds.app.intake import reevaluation
-from sleepbounds.app.intake.reevaluation import Choice, Reevaluation, chosen_studies
+from sleepbounds.app.amending import reevaluation
+from sleepbounds.app.amending.reevaluation import Choice, Reevaluation, chosen_studies
 from sleepbounds.app.intake.submit import BacklogFullError
 from sleepbounds.app.jobs.runner import Runner
 from sleepbounds.app.operations.keys import load_signer

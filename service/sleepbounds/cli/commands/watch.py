@@ -20,7 +20,7 @@ from sleepbounds.cli.options import (
     pattern_option,
     scoring_options,
 )
-from sleepbounds.store import jobs
+from sleepbounds.store.work import jobs
 
 log = structlog.get_logger()
 

@@ -17,8 +17,9 @@ from sleepbounds.cli.demo.bookings import BOOKINGS, Booking, Sequel
 from sleepbounds.ehr.settings import Route
 from sleepbounds.fhir import submission_bundle
 from sleepbounds.fhir.elements import FHIR_JSON
-from sleepbounds.store import Lock, deliveries
-from sleepbounds.store.jobs import Job
+from sleepbounds.store import Lock
+from sleepbounds.store.work import deliveries
+from sleepbounds.store.work.jobs import Job
 
 PHYSICIAN = "dr-example"
 _LAB = "synthetic-lab"

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, select
 
-from sleepbounds.store.fact_requests import IS_WAITING
 from sleepbounds.store.schema import analyses, fact_requests, studies
 from sleepbounds.store.search.verdicts import ReportPeriod, within
+from sleepbounds.store.work.fact_requests import IS_WAITING
 
 
 class ChosenStudy(NamedTuple):

@@ -13,11 +13,11 @@ from sqlalchemy import ColumnElement, Connection, Select, func, literal, select
 from sleepbounds.record.entries import Hold
 from sleepbounds.record.listing import ALL, UNDATED, keys_start
 from sleepbounds.store.acts import IS_HELD, is_reviewed, is_undone
-from sleepbounds.store.deliveries import DeliveryState
 from sleepbounds.store.patients import is_study_of
 from sleepbounds.store.schema import acts, analyses, deliveries, studies, worklist
 from sleepbounds.store.search.matching import Condition, rows_after
 from sleepbounds.store.search.verdicts import ReportPeriod
+from sleepbounds.store.work.deliveries import DeliveryState
 from sleepbounds.store.worklist import LATEST, Place, starts_with
 
 COMMON = 3000

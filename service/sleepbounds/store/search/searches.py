@@ -14,8 +14,6 @@ from sleepbounds.fhir.search.parameters import PATIENTS
 from sleepbounds.fhir.search.query import CURSOR, Search, Token
 from sleepbounds.record.withdrawn import ENTERED_IN_ERROR
 from sleepbounds.store.acts import IS_HELD
-from sleepbounds.store.identity_checks import IS_UNCHECKED
-from sleepbounds.store.jobs import JobState
 from sleepbounds.store.patients import by_every_key, is_study_of
 from sleepbounds.store.schema import analyses, findings, jobs, studies, withdrawals
 from sleepbounds.store.search.matching import (
@@ -31,6 +29,8 @@ from sleepbounds.store.search.matching import (
     rows_after,
 )
 from sleepbounds.store.withdrawals import IN_FORCE
+from sleepbounds.store.work.identity_checks import IS_UNCHECKED
+from sleepbounds.store.work.jobs import JobState
 from sleepbounds.study.terms import EQUIVALENTS, OWN_SYSTEM, POLYSOMNOGRAPHY_REPORT
 
 _FHIR = "http://hl7.org/fhir/"

@@ -11,8 +11,8 @@ from flask import Response, redirect, request, url_for
 from werkzeug import Response as AnyResponse
 from werkzeug.exceptions import NotFound
 
+from sleepbounds.app.amending.late_facts import add_facts
 from sleepbounds.app.intake.admission import StaleError
-from sleepbounds.app.intake.late_facts import add_facts
 from sleepbounds.app.jobs.status import find_job
 from sleepbounds.app.patients.acting import MAX_REASON_LENGTH, checked_reason
 from sleepbounds.app.results import sign_off

@@ -9,8 +9,8 @@ import msgspec
 from flask import Blueprint, Response, request
 from werkzeug.exceptions import Forbidden, Gone, NotFound
 
+from sleepbounds.app.amending.late_facts import add_facts
 from sleepbounds.app.intake.admission import withdrawn_error
-from sleepbounds.app.intake.late_facts import add_facts
 from sleepbounds.app.intake.submit import Submission, submit, validate
 from sleepbounds.app.jobs.status import find_job, wait_for, withdrawal_of
 from sleepbounds.app.results.stored_reports import stored_report
@@ -24,7 +24,7 @@ from sleepbounds.ingest.basis import code_map
 from sleepbounds.ingest.reading import fhir_text, read_options
 from sleepbounds.record import digest_of
 from sleepbounds.record.revisions import Standing
-from sleepbounds.store.jobs import Job, JobState
+from sleepbounds.store.work.jobs import Job, JobState
 from sleepbounds.web.context import current_service, fhir_response, fhir_url
 from sleepbounds.web.middleware.errors import ISSUE_CODES, outcome_for, status_of
 from sleepbounds.web.middleware.formats import posted_resource

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from sleepbounds.analysis import Options, analyze
 from sleepbounds.app.access.access_log import Access
-from sleepbounds.app.intake.amend import Amendment, amend
+from sleepbounds.app.amending.amend import Amendment, amend
 from sleepbounds.app.intake.ehr_facts import with_ehr_facts
 from sleepbounds.app.intake.history import current_revision, supplement_of
 from sleepbounds.app.intake.identity import identify
@@ -21,10 +21,10 @@ from sleepbounds.record import StudyIdentity, UnreadableRecordError
 from sleepbounds.store import patients
 from sleepbounds.store.contents import DamagedError
 from sleepbounds.store.engine.database import is_storable
-from sleepbounds.store.jobs import Job
 from sleepbounds.store.search import chosen
 from sleepbounds.store.search.chosen import ChosenStudy
 from sleepbounds.store.search.verdicts import ReportPeriod
+from sleepbounds.store.work.jobs import Job
 from sleepbounds.study.patient_key import identifier_named
 
 

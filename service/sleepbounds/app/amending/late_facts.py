@@ -4,8 +4,8 @@ import msgspec
 from msgspec.structs import replace
 
 from sleepbounds.app.access.access_log import Access
+from sleepbounds.app.amending.amend import Amended, Amendment, amend, read_with
 from sleepbounds.app.intake.admission import StaleError
-from sleepbounds.app.intake.amend import Amended, Amendment, amend, read_with
 from sleepbounds.app.service import Service
 from sleepbounds.errors import ConflictError
 from sleepbounds.fhir import times
@@ -14,7 +14,7 @@ from sleepbounds.fhir.submission.fetched import Fetched
 from sleepbounds.fhir.submission.references import are_different_people
 from sleepbounds.record import digest_of
 from sleepbounds.store import patients
-from sleepbounds.store.jobs import Job
+from sleepbounds.store.work.jobs import Job
 from sleepbounds.study import Patient, Study
 from sleepbounds.study.patient_key import can_join, keys_contradict
 

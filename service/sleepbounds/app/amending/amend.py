@@ -24,9 +24,10 @@ from sleepbounds.app.jobs.sweeper import RESEND_AFTER
 from sleepbounds.app.service import Service
 from sleepbounds.fhir.submission.fetched import Fetched
 from sleepbounds.record.access import Interaction
-from sleepbounds.store import Lock, contents, jobs, patients, studies
+from sleepbounds.store import Lock, contents, patients, studies
 from sleepbounds.store.contents import Content
-from sleepbounds.store.jobs import Job
+from sleepbounds.store.work import jobs
+from sleepbounds.store.work.jobs import Job
 from sleepbounds.study import Study, study_digest
 
 log = structlog.get_logger()

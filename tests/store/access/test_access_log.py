@@ -3,8 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from sleepbounds.app.access.access_log import Access
 from sleepbounds.record.access import Interaction
-from sleepbounds.store import UnavailableError, access_log
-from sleepbounds.store.access_log import GroupCommit
+from sleepbounds.store import UnavailableError
+from sleepbounds.store.access import access_log
+from sleepbounds.store.access.access_log import GroupCommit
 
 
 def test_entries_share_commits_and_each_caller_learns_whether_its_own_was_stored(service, monkeypatch):
@@ -24,7 +25,7 @@ def test_entries_share_commits_and_each_caller_learns_whether_its_own_was_stored
             return False
         return True
 
-    monkeypatch.setattr("sleepbounds.store.access_log.add", slow_and_flaky)
+    monkeypatch.setattr("sleepbounds.store.access.access_log.add", slow_and_flaky)
     names = [f"caller {number}" for number in range(60)]
     with ThreadPoolExecutor(12) as pool:
         told = [name for name, stored in zip(names, pool.map(is_stored, names), strict=True) if stored]

@@ -8,8 +8,8 @@ from sqlalchemy import Connection
 
 from sleepbounds.analysis import analyze
 from sleepbounds.app.access.access_log import Access
+from sleepbounds.app.amending.amend import Amendment, amend, basis_of
 from sleepbounds.app.intake.admission import NothingToAmendError
-from sleepbounds.app.intake.amend import Amendment, amend, basis_of
 from sleepbounds.app.intake.ehr_facts import with_ehr_facts
 from sleepbounds.app.intake.history import supplement_of
 from sleepbounds.app.intake.submit import BacklogFullError
@@ -19,9 +19,9 @@ from sleepbounds.record import digest_of
 from sleepbounds.record.access import Interaction
 from sleepbounds.result import Result
 from sleepbounds.rules import Verdict
-from sleepbounds.store import deliveries, fact_requests, jobs
-from sleepbounds.store.fact_requests import FactRequest
-from sleepbounds.store.jobs import Job
+from sleepbounds.store.work import deliveries, fact_requests, jobs
+from sleepbounds.store.work.fact_requests import FactRequest
+from sleepbounds.store.work.jobs import Job
 
 CALLER = "service:ask-again"
 FIRST_WAIT = timedelta(seconds=2)

@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from sleepbounds.app.access.access_log import Access
-from sleepbounds.app.intake.amend import Amendment, amend
+from sleepbounds.app.amending.amend import Amendment, amend
 from sleepbounds.fhir.submission.fetched import MadeFinal
 from sleepbounds.record.access import Interaction
 from tests.app.intake.test_hl7_messages import OTHER_PATIENT, job_of, rows, take

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, exists, func, or_, select, text, update
 
-from sleepbounds.store.jobs import JobState
 from sleepbounds.store.schema import jobs, studies
+from sleepbounds.store.work.jobs import JobState
 
 
 class ParkedJob(NamedTuple):

@@ -9,7 +9,7 @@ from sleepbounds.app.intake.hl7_messages import receive
 from sleepbounds.app.results.stored_reports import stored_report
 from sleepbounds.app.results.withdrawal import withdraw
 from sleepbounds.auth import Scope
-from sleepbounds.store import jobs
+from sleepbounds.store.work import jobs
 from sleepbounds.study import Condition
 from sleepbounds.web import create_app
 from tests.support.bundles import bmi, bundle, condition, count, encoded, epworth, person, sleep_time, study

@@ -1,0 +1,1 @@
+"""Who may call the service, and the log of who did."""
