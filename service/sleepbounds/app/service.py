@@ -50,6 +50,11 @@ class ServiceSettings(EhrSettings, frozen=True):
         return self.broker_url is not None
 
     @property
+    def sqlite_path(self) -> Path:
+        """Where the database is, unless `database_url` is set."""
+        return self.data_dir / "sleepbounds.db"
+
+    @property
     def key_path(self) -> Path:
         return self.signing_key_file or self.data_dir / "signing-key.pem"
 
@@ -172,7 +177,7 @@ def _database_url(settings: ServiceSettings, create: bool) -> URL:
     if settings.database_url is None:
         if settings.is_cluster:
             raise SettingsError("must be set when a broker is, so that all processes share a database", place)
-        return _private_sqlite(settings.data_dir / "sleepbounds.db", variable("data_dir"), create)
+        return _private_sqlite(settings.sqlite_path, variable("data_dir"), create)
     try:
         url = make_url(settings.database_url)
         url = url.set(drivername=DRIVERS[url.get_backend_name()])

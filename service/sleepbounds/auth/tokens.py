@@ -3,6 +3,7 @@
 import hashlib
 import re
 import secrets
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -17,6 +18,14 @@ class Scope(StrEnum):
 
 
 DEFAULT_SCOPES = frozenset({Scope.SUBMIT, Scope.READ})
+
+
+def scopes_as_text(scopes: Iterable[Scope]) -> str:
+    return " ".join(sorted(set(scopes)))
+
+
+def scopes_in(text: str) -> frozenset[Scope]:
+    return frozenset(map(Scope, text.split()))
 
 
 class Caller(NamedTuple):

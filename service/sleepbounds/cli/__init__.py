@@ -74,6 +74,14 @@ def _imported(command_name: str) -> click.Command:
     return command
 
 
+class ListingGroup(click.Group):
+    """A group that runs its `list` command when none is named."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        is_completing = ctx.resilient_parsing
+        return super().parse_args(ctx, args if args or is_completing else ["list"])
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)

@@ -8,10 +8,16 @@ import click
 from sleepbounds.app import Service
 from sleepbounds.app.access.access_log import Access
 from sleepbounds.app.jobs.runner import Runner
-from sleepbounds.app.operations.keys import load_signer
 from sleepbounds.app.results.withdrawal import StudyName
+from sleepbounds.cli.options import stacked
 from sleepbounds.cli.wiring import logged_locally, opened
 from sleepbounds.record.access import Interaction
+
+study_options = stacked(
+    click.argument("report", required=False),
+    click.option("--patient", help="Patient/ID, SYSTEM|VALUE, or a bare id or record number."),
+    click.option("--study-id", help="SYSTEM|VALUE, or an accession number."),
+)
 
 
 @contextmanager
@@ -21,7 +27,7 @@ def acting(command: str) -> Iterator[tuple[Service, Access]]:
         with logged_locally(service, command, Interaction.UPDATE) as access:
             yield service, access
         if not service.settings.is_cluster:
-            Runner(service, load_signer(service)).seal_acts()
+            Runner(service).seal_acts()
 
 
 def study_named(report: str | None, patient: str | None, study_id: str | None) -> str | StudyName:

@@ -88,12 +88,11 @@ def own_worker(service: Service, stopping: threading.Event) -> AbstractContextMa
 
 
 def _worker(service: Service, stopping: threading.Event) -> AbstractContextManager[object]:
-    """These are slow to import, and most commands run no job."""
+    # Imported here, since Celery is slow to import and most commands run no job.
     from sleepbounds.app.jobs.runner import Runner
-    from sleepbounds.app.operations.keys import load_signer
     from sleepbounds.worker import working
 
-    return working(Runner(service, load_signer(service)), stopping)
+    return working(Runner(service), stopping)
 
 
 def local_caller() -> str:

@@ -45,7 +45,11 @@ _BIRTHS = (
     .where(patient_keys.c.key.in_(_KEYS), patient_keys.c.born_from.is_not(None), _IS_TRUSTED)
     .order_by(jobs.c.revision)
 )
-_OF_JOB = select(patient_keys.c.key).where(patient_keys.c.job_id == bindparam("job_id"))
+_OF_JOB = (
+    select(studies.c.patient, patient_keys.c.key)
+    .select_from(jobs.join(studies).outerjoin(patient_keys, patient_keys.c.job_id == jobs.c.id))
+    .where(jobs.c.id == bindparam("job_id"))
+)
 _ADD = insert(patient_keys)
 
 
@@ -102,8 +106,10 @@ def add_keys(
     connection.execute(_ADD, [row | {"key": key} for key in keys])
 
 
-def keys_of_job(connection: Connection, job_id: str) -> tuple[str, ...]:
-    return tuple(sorted(connection.scalars(_OF_JOB, {"job_id": job_id})))
+def keys_of_job(connection: Connection, job_id: str) -> tuple[str, tuple[str, ...]]:
+    """The key that the job's study is filed under, and the keys that its submission gave."""
+    rows = connection.execute(_OF_JOB, {"job_id": job_id}).all()
+    return rows[0].patient, tuple(sorted(row.key for row in rows if row.key is not None))
 
 
 def _of_study(study_id: str) -> ColumnElement[bool]:
@@ -169,12 +175,16 @@ def _keys_in(connection: Connection, criterion: Criterion) -> list[str]:
         if worklist.is_complete(connection):
             alike = worklist.keys_numbered(connection, number)
         else:
-            alike = resolve(connection, [number])[number]
+            alike = meant_by(connection, number)
         same = [key for key in alike if key.partition("|")[2] == number]
         if are_several(connection, filed_under(connection, person(connection, *same))):
             raise MalformedError("several patients have this number; write system|value", criterion.name)
         keys += same
     return keys
+
+
+def meant_by(connection: Connection, name: str) -> set[str]:
+    return resolve(connection, [name])[name]
 
 
 def resolve(connection: Connection, names: Collection[str]) -> dict[str, set[str]]:

@@ -1,12 +1,11 @@
 """HL7 messages that were answered with an error. A sender seldom resends those, so they are kept."""
 
-import zlib
 from datetime import datetime
 from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, func, insert, select, update
 
-from sleepbounds.store.contents import Content
+from sleepbounds.store.contents import Content, inflate
 from sleepbounds.store.schema import rejected_messages as table
 
 
@@ -43,7 +42,7 @@ def every(connection: Connection) -> list[Rejected]:
 
 def find(connection: Connection, message_id: str) -> tuple[Rejected, bytes] | None:
     row = connection.execute(_ROWS.add_columns(table.c.deflated).where(table.c.id == message_id)).first()
-    return (Rejected(*row[:-1]), zlib.decompress(row.deflated)) if row else None
+    return (Rejected(*row[:-1]), inflate(row.deflated)) if row else None
 
 
 def remove(connection: Connection, message_id: str) -> None:

@@ -5,12 +5,14 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, Table, bindparam, false, insert, select, update
 
 from sleepbounds.record.revisions import current_of
 from sleepbounds.record.rows import AnalysisRow
+from sleepbounds.store.engine.database import is_storable
 from sleepbounds.store.patients import is_study_of
 from sleepbounds.store.schema import analyses, studies, withdrawals
+from sleepbounds.study.patient_key import identifier_named
 
 
 class StudyRow(NamedTuple):
@@ -33,6 +35,15 @@ _CURRENT = select(studies.c.current_record).where(_THIS)
 _CURRENT_REPORT = select(analyses.c.id).where(analyses.c.record_number == _CURRENT.scalar_subquery())
 _ADD = insert(studies)
 _CHANGE = update(studies).where(_THIS)
+
+
+def is_identified_by(table: Table, name: str) -> ColumnElement[bool]:
+    """For `studies` or `analyses`. The name is `<system>|<value>`, or an accession number of any system."""
+    if not is_storable(name):
+        return false()
+    named = identifier_named(name)
+    has_value = table.c.identifier_value == named.value
+    return has_value & (table.c.identifier_system == named.system) if "|" in name else has_value
 
 
 def find_live(connection: Connection, key: str) -> StudyRow | None:
@@ -85,10 +96,10 @@ def current_report(connection: Connection, study_id: str) -> str | None:
     return report_id
 
 
-def numbered(connection: Connection, patients: Collection[str], value: str) -> list[StudyRow]:
+def numbered(connection: Connection, patients: Collection[str], name: str) -> list[StudyRow]:
     """These patients' studies with this accession number, withdrawn or live. The live one is the last."""
     is_filed = studies.c.retired_at.is_(None) | studies.c.id.in_(select(withdrawals.c.study_id))
-    named = _ALL.where(is_study_of(*patients), studies.c.identifier_value == value, is_filed)
+    named = _ALL.where(is_study_of(*patients), is_identified_by(studies, name), is_filed)
     return [StudyRow(*row) for row in connection.execute(named.order_by(studies.c.retired_at.nulls_last()))]
 
 
@@ -111,8 +122,8 @@ def revisions_of_patient(connection: Connection, keys: Collection[str]) -> list[
     return _revisions(connection, analyses.c.study_id.in_(select(studies.c.id).where(is_study_of(*keys))))
 
 
-def revisions_of_identifier(connection: Connection, value: str) -> list[AnalysisRow]:
-    return _revisions(connection, analyses.c.identifier_value == value)
+def revisions_of_identifier(connection: Connection, name: str) -> list[AnalysisRow]:
+    return _revisions(connection, is_identified_by(analyses, name))
 
 
 def _revisions(connection: Connection, condition: ColumnElement[bool]) -> list[AnalysisRow]:

@@ -46,6 +46,7 @@ def test_a_job_whose_study_was_sent_again_or_withdrawn_cannot_be_retried(setting
     for gone in (resent, withdrawn, "unknown"):
         done = run_command(settings, "jobs", "retry", waiting, gone)
         assert (done.exit_code, gone in done.stderr) == (2, True)
+    assert "no parked job" in run_command(settings, "jobs", "retry", "not UTF-8: \udcff").stderr
     assert listed(settings) == [waiting]
     assert len(unsealed_chain(service)) == 1
 

@@ -28,6 +28,7 @@ def test_a_token_is_printed_alone_stored_hashed_listed_and_revoked(settings):
     service = Service.open(load(ServiceSettings, settings))
     assert authenticate(service, token) == Caller("ehr", {Scope.SUBMIT, Scope.READ})
     assert "already named" in refusal_of(run_command(settings, "token", "create", "ehr"))
+    assert "no token in use" in refusal_of(run_command(settings, "token", "revoke", "not UTF-8: \udcff"))
     assert run_command(settings, "token", "revoke", "ehr").exit_code == 0
     with pytest.raises(RefusedTokenError, match="revoked"):
         authenticate(service, token)

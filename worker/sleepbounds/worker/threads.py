@@ -1,4 +1,4 @@
-"""A worker's threads: Celery, sweeper, heartbeat, three chores, the couriers, and two that ask the EHR.
+"""A worker's threads: Celery, the heartbeat, the periodic chores, and one for each kind of call to the EHR.
 
 They are the same in the embedded set-up and in a cluster. Celery runs one job at a time, since a job keeps
 a core busy; to use more cores, start more processes. Each courier has its own thread, so that a slow
@@ -73,8 +73,8 @@ def working(runner: Runner, stopping: threading.Event) -> Iterator[None]:
 
     heartbeat = _start("heartbeat", _keep_reporting, service, stopping)
     consumer = _start("celery", consume)
-    sweeper = _start("sweeper", _keep_sweeping, runner, stopping)
     chores = [
+        _start("sweeper", _repeat, partial(_sweep, runner), SWEEP_EVERY_S, stopping),
         _start("access-log", _repeat, runner.seal_accesses, SEAL_EVERY_S, stopping),
         _start("verify", _repeat, partial(verify_some, service), VERIFY_EVERY_S, stopping),
         _start("worklist", _repeat, partial(fill_worklist, service, stopping), FILL_EVERY_S, stopping),
@@ -97,7 +97,7 @@ def working(runner: Runner, stopping: threading.Event) -> Iterator[None]:
         state.should_stop = 0  # type: ignore[assignment]
         if not service.settings.is_cluster:
             service.queue.send("")  # wake the consumer, which checks the flag only between messages
-        for thread in (consumer, sweeper, heartbeat, *chores):
+        for thread in (consumer, heartbeat, *chores):
             thread.join(STOP_WITHIN_S)
         state.should_stop = None
         _attempt(runner.seal_accesses)
@@ -114,13 +114,19 @@ def _repeat(chore: Callable[[], None], every_s: float, stopping: threading.Event
         stopping.wait(every_s if _attempt(chore) else min(every_s, RETRY_S))
 
 
+def _sweep(runner: Runner) -> None:
+    sweep(runner.service)
+    runner.follow_rotation()
+    runner.seal_acts()
+
+
 def _attempt(chore: Callable[[], None]) -> bool:
     try:
         chore()
     except UnavailableError as error:
         log.warning("database unavailable", reason=str(error))
     except Exception:
-        log.exception("chore failed")
+        log.exception("chore failed", thread=threading.current_thread().name)
     else:
         return True
     return False
@@ -145,16 +151,3 @@ def _keep_reporting(service: Service, stopping: threading.Event) -> None:
         stopping.wait(REPORT_EVERY_S)
     with suppress(UnavailableError):
         report_stopped(service)
-
-
-def _keep_sweeping(runner: Runner, stopping: threading.Event) -> None:
-    while not stopping.is_set():
-        try:
-            sweep(runner.service)
-            runner.follow_rotation()
-            runner.seal_acts()
-        except UnavailableError as error:
-            log.warning("database unavailable", reason=str(error))
-        except Exception:
-            log.exception("sweep failed")
-        stopping.wait(SWEEP_EVERY_S)

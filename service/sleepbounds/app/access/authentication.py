@@ -8,6 +8,7 @@ from sleepbounds.app.service import Service
 from sleepbounds.auth import Caller, RefusedTokenError, Scope, token_digest
 from sleepbounds.auth.jwts import CLOCK_SKEW_S, Claims, is_jwt, parse_jwt
 from sleepbounds.auth.smart import smart_caller
+from sleepbounds.auth.tokens import scopes_in
 from sleepbounds.store.access import tokens
 
 
@@ -41,7 +42,7 @@ def _holder(service: Service, token: str) -> Caller:
         row = tokens.find_live(connection, token_digest(token))
     if row is None:
         raise RefusedTokenError("the token is unknown or revoked")
-    return Caller(row.name, frozenset(map(Scope, row.scopes.split())))
+    return Caller(row.name, scopes_in(row.scopes))
 
 
 def _spend(service: Service, claims: Claims) -> None:

@@ -4,8 +4,9 @@ import secrets
 from datetime import UTC, datetime, timedelta
 
 from sleepbounds.app.service import Service
-from sleepbounds.auth import Caller, RefusedTokenError, Scope, new_token, token_digest
+from sleepbounds.auth import Caller, RefusedTokenError, new_token, token_digest
 from sleepbounds.auth.jwts import is_jwt, parse_jwt
+from sleepbounds.auth.tokens import scopes_as_text, scopes_in
 from sleepbounds.errors import InputError, quoted
 from sleepbounds.store.access import sessions
 from sleepbounds.store.access.sessions import SessionRow
@@ -27,7 +28,7 @@ def start_session(service: Service, caller: Caller, token: str | None = None) ->
     session = SessionRow(
         token_digest(secret),
         caller.name,
-        _listed(caller),
+        scopes_as_text(caller.scopes),
         caller.subject,
         caller.fhir_user,
         token_digest(token) if token else None,
@@ -48,8 +49,8 @@ def resume_session(service: Service, secret: str) -> Caller:
         raise RefusedTokenError("the session has ended")
     with service.database.writing() as connection:
         sessions.prolong(connection, session.digest, _end_if_idle(service, session.expires_at))
-    return _caller(session.name, session.scopes)._replace(
-        subject=session.subject, fhir_user=session.fhir_user
+    return Caller(
+        session.name, scopes_in(session.scopes), subject=session.subject, fhir_user=session.fhir_user
     )
 
 
@@ -80,7 +81,11 @@ def sign_in_link(service: Service, caller: Caller) -> str:
     secret = new_token()
     with service.database.writing() as connection:
         sessions.add_link(
-            connection, token_digest(secret), caller.name, _listed(caller), service.now() + LINK_LIFE
+            connection,
+            token_digest(secret),
+            caller.name,
+            scopes_as_text(caller.scopes),
+            service.now() + LINK_LIFE,
         )
     return f"{LINK_PATH}?secret={secret}"
 
@@ -91,16 +96,9 @@ def follow_link(service: Service, secret: str, browser: str) -> Caller:
         found = sessions.claim_link(connection, token_digest(secret), token_digest(browser), service.now())
     if found is None:
         raise RefusedTokenError("the link has expired, or another browser has used it")
-    return _caller(*found)
+    name, scopes = found
+    return Caller(name, scopes_in(scopes))
 
 
 def _end_if_idle(service: Service, expires_at: datetime) -> datetime:
     return min(service.now() + timedelta(minutes=service.sign_in_settings.session_idle_minutes), expires_at)
-
-
-def _listed(caller: Caller) -> str:
-    return " ".join(sorted(caller.scopes))
-
-
-def _caller(name: str, scopes: str) -> Caller:
-    return Caller(name, frozenset(map(Scope, scopes.split())))

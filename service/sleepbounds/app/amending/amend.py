@@ -19,7 +19,7 @@ from sleepbounds.app.intake.admission import (
     revision_to_amend,
 )
 from sleepbounds.app.intake.history import supplement_of
-from sleepbounds.app.intake.submit import add_job, log_acceptance
+from sleepbounds.app.intake.submit import Accepted, add_job, log_acceptance
 from sleepbounds.app.jobs.sweeper import RESEND_AFTER
 from sleepbounds.app.service import Service
 from sleepbounds.fhir.submission.fetched import Fetched
@@ -46,12 +46,7 @@ class Amendment(NamedTuple):
     """Analyse under today's basis with these options, even if the study reads the same."""
 
 
-class Amended(NamedTuple):
-    job: Job
-    is_new: bool
-
-
-def amend(service: Service, study_id: str, amendment: Amendment, access: Access) -> Amended:
+def amend(service: Service, study_id: str, amendment: Amendment, access: Access) -> Accepted:
     """When this returns, the job and the access event are on disk. The caller must log any refusal.
 
     Raises NothingToAmendError, ConflictError and BacklogFullError.
@@ -67,7 +62,7 @@ def amend(service: Service, study_id: str, amendment: Amendment, access: Access)
     return amended
 
 
-def _attempt(service: Service, study_id: str, amendment: Amendment, access: Access) -> Amended | None:
+def _attempt(service: Service, study_id: str, amendment: Amendment, access: Access) -> Accepted | None:
     """The submission is read outside the lock. None means that the study changed meanwhile."""
     supplements: dict[str, Fetched] = {}
     with service.database.reading() as connection:
@@ -81,19 +76,19 @@ def _attempt(service: Service, study_id: str, amendment: Amendment, access: Acce
         stored, target_now = _target(connection, study_id, amendment, supplements)
         assert stored.study
         if isinstance(target_now, Repeat):
-            amended = Amended(target_now.job, is_new=False)
+            amended = Accepted(target_now.job, is_new=False)
         elif not isinstance(target, Job) or target.id != target_now.id:
             return None
         elif made and isinstance(
             admission := admit_amendment(stored, target_now, made.job, afresh=bool(amendment.afresh)),
             NewRevision,
         ):
-            amended = Amended(add_job(service, connection, stored.study, made.job, admission), is_new=True)
+            amended = Accepted(add_job(service, connection, stored.study, made.job, admission), is_new=True)
             contents.add(connection, made.supplement)
             if amendment.afresh:
                 contents.add_basis(connection, service.packed_basis)
         else:
-            amended = Amended(target_now, is_new=False)
+            amended = Accepted(target_now, is_new=False)
         access.patients = {stored.study.patient: None}
         log_acceptance(service, connection, access, amended.job)
     return amended
@@ -110,7 +105,7 @@ def _target(
     requests = {each.id: supplements[each.id].amended_by for each in revisions}
     stored = Amendable(studies.find_live_by_id(connection, study_id), revisions, requests)
     named = amendment.patient
-    meant = patients.resolve(connection, [named])[named] if named else None
+    meant = patients.meant_by(connection, named) if named else None
     return stored, revision_to_amend(stored, amendment.request, meant)
 
 

@@ -4,8 +4,9 @@ import msgspec
 from msgspec.structs import replace
 
 from sleepbounds.app.access.access_log import Access
-from sleepbounds.app.amending.amend import Amended, Amendment, amend, read_with
+from sleepbounds.app.amending.amend import Amendment, amend, read_with
 from sleepbounds.app.intake.admission import StaleError
+from sleepbounds.app.intake.submit import Accepted
 from sleepbounds.app.service import Service
 from sleepbounds.errors import ConflictError
 from sleepbounds.fhir import times
@@ -26,7 +27,7 @@ def add_facts(
     added: Added,
     access: Access,
     seen: str | None = None,
-) -> Amended:
+) -> Accepted:
     """Amend the study's current revision. Raises as `amend` does, and for another patient's facts.
 
     `seen` is the revision that a person had in view. It must still be current, and they may well be going

@@ -20,12 +20,10 @@ from sleepbounds.fhir.submission.fetched import Fetched
 from sleepbounds.record import StudyIdentity, UnreadableRecordError
 from sleepbounds.store import patients
 from sleepbounds.store.contents import DamagedError
-from sleepbounds.store.engine.database import is_storable
 from sleepbounds.store.search import chosen
 from sleepbounds.store.search.chosen import ChosenStudy
 from sleepbounds.store.search.verdicts import ReportPeriod
 from sleepbounds.store.work.jobs import Job
-from sleepbounds.study.patient_key import identifier_named
 
 
 class Choice(NamedTuple):
@@ -55,20 +53,14 @@ def chosen_studies(service: Service, choice: Choice) -> list[ChosenStudy]:
     with service.database.reading() as connection:
         meant = None
         if choice.patient is not None:
-            meant = patients.resolve(connection, [choice.patient])[choice.patient]
+            meant = patients.meant_by(connection, choice.patient)
             if not (filed := patients.filed_under(connection, meant)):
                 raise UnknownStudyError(f"no stored study is of the patient {quoted(choice.patient)}")
             if patients.are_several(connection, filed):
                 raise InputError(patients.SEVERAL_PATIENTS)
-        if choice.accession is None:
-            return chosen.current(connection, meant, None, choice.period, choice.waiting)
-        named = identifier_named(choice.accession)
-        found = (
-            chosen.current(connection, meant, named.value, choice.period, choice.waiting)
-            if is_storable(choice.accession)
-            else []
-        )
-    found = [each for each in found if "|" not in choice.accession or each.identifier_system == named.system]
+        found = chosen.current(connection, meant, choice.accession, choice.period, choice.waiting)
+    if choice.accession is None:
+        return found
     if not found:
         raise UnknownStudyError(f"no chosen study has the accession number {quoted(choice.accession)}")
     if len(found) > 1:

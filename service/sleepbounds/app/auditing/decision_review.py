@@ -17,9 +17,8 @@ from sleepbounds.record.rows import AnalysisRow
 from sleepbounds.rules import Policy, Verdict
 from sleepbounds.store import studies, withdrawals
 from sleepbounds.store.contents import DamagedError
-from sleepbounds.store.engine.database import is_storable
 from sleepbounds.store.patients import SEVERAL_PATIENTS, are_several, filed_under, resolve
-from sleepbounds.study.patient_key import identifier_named, is_bare
+from sleepbounds.study.patient_key import is_bare
 from sleepbounds.tabular.decisions import TakenDecision
 
 
@@ -130,11 +129,7 @@ def _revisions(service: Service, taken: TakenDecision, patients: set[str]) -> li
             if is_bare(taken.patient or "") and are_several(connection, filed):
                 raise _NoMatch(SEVERAL_PATIENTS)
             return of_patient
-        identifier = identifier_named(taken.study)
-        found = (
-            studies.revisions_of_identifier(connection, identifier.value) if is_storable(taken.study) else []
-        )
-    found = [each for each in found if "|" not in taken.study or each.identifier_system == identifier.system]
+        found = studies.revisions_of_identifier(connection, taken.study)
     own = [each for each in found if not taken.patient or each in of_patient]
     if not own:
         raise _NoMatch("this study is another patient's" if found else "no stored study has this identifier")

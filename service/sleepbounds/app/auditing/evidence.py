@@ -19,7 +19,7 @@ def export_evidence(
 ) -> EvidenceExport:
     """A withdrawn study is left out unless asked for: it, and its reason, may well be another patient's."""
     with inspection.snapshot(service.database) as connection:
-        meant = patients.resolve(connection, [patient])[patient]
+        meant = patients.meant_by(connection, patient)
         filed = patients.filed_under(connection, meant)
         if (is_bare(patient) or not can_join(patient)) and patients.are_several(connection, filed):
             raise InputError(SEVERAL_PATIENTS)

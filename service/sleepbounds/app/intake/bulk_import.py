@@ -8,9 +8,8 @@ from enum import StrEnum
 from sleepbounds.analysis import Options
 from sleepbounds.app.intake.submit import BacklogFullError, Submission, submit
 from sleepbounds.app.jobs.runner import Runner
-from sleepbounds.app.jobs.status import find_job, wait_for
+from sleepbounds.app.jobs.status import count_unfinished, find_job, wait_for
 from sleepbounds.app.jobs.sweeper import sweep
-from sleepbounds.app.operations.keys import load_signer
 from sleepbounds.app.service import Service
 from sleepbounds.ingest.payload import Payload
 from sleepbounds.store.work import jobs
@@ -44,7 +43,7 @@ class Importer:
         self.outcomes: Counter[ImportOutcome] = Counter()
         self._service, self._caller, self._options = service, caller, options
         self._ended, self._waiting = ended, waiting
-        self._runner = None if service.settings.is_cluster else Runner(service, load_signer(service))
+        self._runner = None if service.settings.is_cluster else Runner(service)
         self._most_in_flight = 0 if self._runner else min(MOST_IN_FLIGHT, service.settings.max_backlog // 2)
         self._in_flight: deque[tuple[str, Job, ImportOutcome]] = deque()
 
@@ -66,12 +65,8 @@ class Importer:
             try:
                 return submit(self._service, submission)
             except BacklogFullError:
-                while self._is_backlog_full():
+                while count_unfinished(self._service) >= self._service.settings.max_backlog:
                     self._help_or_wait()
-
-    def _is_backlog_full(self) -> bool:
-        with self._service.database.reading() as connection:
-            return jobs.count_unfinished(connection) >= self._service.settings.max_backlog
 
     def _help_or_wait(self) -> None:
         """With no server running, nobody else would take up what an earlier process left unfinished."""

@@ -34,11 +34,8 @@ from sleepbounds.app.intake.identity import identify, study_key
 from sleepbounds.app.jobs.sweeper import RESEND_AFTER
 from sleepbounds.app.patients.claims import claim_of, note_claim
 from sleepbounds.app.service import Service
-from sleepbounds.errors import InputError, TooLargeError
 from sleepbounds.fhir.submission.fetched import Fetched
-from sleepbounds.fhir.submission.parameters import unwrap
-from sleepbounds.ingest.reading import fhir_text, read_options, read_submission
-from sleepbounds.record import digest_of
+from sleepbounds.ingest.reading import read_submission
 from sleepbounds.record.access import Interaction
 from sleepbounds.store import Lock, contents, studies
 from sleepbounds.store.access import access_log
@@ -46,7 +43,7 @@ from sleepbounds.store.contents import Content
 from sleepbounds.store.studies import StudyRow
 from sleepbounds.store.work import deliveries, jobs
 from sleepbounds.store.work.jobs import Job
-from sleepbounds.study import Skipped, Study, study_digest
+from sleepbounds.study import Study, study_digest
 
 log = structlog.get_logger()
 
@@ -68,6 +65,12 @@ class Submission(NamedTuple):
     """True for a bulk import. In the embedded set-up the caller then runs the job itself."""
 
 
+class Accepted(NamedTuple):
+    job: Job
+    is_new: bool
+    """False if an earlier job answers for it."""
+
+
 def submit(service: Service, submission: Submission) -> Job:
     """Give the job that answers this submission: a new one, or the one that it repeats."""
     if (access := submission.access) is None:
@@ -75,9 +78,11 @@ def submit(service: Service, submission: Submission) -> Job:
             return submit(service, submission._replace(access=own))
     access.interaction = Interaction.CREATE
     body = Content.of(submission.body)
-    job, is_new = _retried(service, submission, body.digest, access), False
-    while job is None:
-        job, is_new = _accept(service, submission, body, access)
+    retried = _retried(service, submission, body.digest, access)
+    accepted = Accepted(retried, is_new=False) if retried else None
+    while accepted is None:
+        accepted = _accept(service, submission, body, access)
+    job, is_new = accepted
     if is_new and (service.settings.is_cluster or not submission.is_past):
         service.queue.send(job.id)
     if submission.deliver and not job.deliver:
@@ -101,10 +106,8 @@ def _retried(service: Service, submission: Submission, digest: str, access: Acce
     return None
 
 
-def _accept(
-    service: Service, submission: Submission, body: Content, access: Access
-) -> tuple[Job | None, bool]:
-    """There is no job if facts were added to the study meanwhile, so that it must be read again."""
+def _accept(service: Service, submission: Submission, body: Content, access: Access) -> Accepted | None:
+    """None means that facts were added to the study meanwhile, so it must be read again."""
     now = service.now()
     read = partial(read_submission, basis=service.basis, received=now.date())
     own = partial(read, submission.body, submission.media_type)
@@ -119,7 +122,7 @@ def _accept(
     )
     facts = msgspec.json.encode(supplement) if supplement else None
     fetched = None if facts is None else Content.of(facts)
-    row, candidate = _candidate(service, submission, study, now, body.digest, submitted_digest)
+    row, candidate = candidate_of(service, submission, study, now, body.digest, submitted_digest)
     if fetched:
         supplemented = replace(
             candidate.job,
@@ -138,7 +141,7 @@ def _accept(
             isinstance(admission, NewRevision)
             and inherited(connection, history.revisions).added != earlier.added
         ):
-            return None, False
+            return None
         if isinstance(admission, Repeat):
             job = admission.job
         else:
@@ -152,7 +155,7 @@ def _accept(
     access.is_logged = True
     if is_new and not service.settings.is_cluster:
         service.handoff.put(job.id, study)
-    return job, is_new
+    return Accepted(job, is_new)
 
 
 def _supplemented(
@@ -166,10 +169,10 @@ def _supplemented(
     return study, None
 
 
-def _candidate(
+def candidate_of(
     service: Service, submission: Submission, study: Study, now: datetime, body: str, content_digest: str
 ) -> tuple[StudyRow, Candidate]:
-    """The work and the refusals that need no lock. The digests are of the bytes and the study as sent."""
+    """The rows for the study, if it is new. The digests are of the bytes and the study as sent."""
     identity = identify(study)
     assert study.patient, "identify refuses a study with none"
     check(study, submission.options)
@@ -222,33 +225,3 @@ def _deliver_after_all(service: Service, job: Job) -> None:
     with service.database.writing(Lock.CHAIN) as connection:
         jobs.allow_delivery(connection, job.id)
         deliveries.add_current(connection, job.study_id, service.settings.routes, service.now())
-
-
-class Validation(NamedTuple):
-    refusal: InputError | None
-    """What `submit` would raise."""
-    faults: list[InputError]
-    """Violations of FHIR, including those in parts that the analysis does not read."""
-    skipped: tuple[Skipped, ...] = ()
-
-
-def validate(service: Service, body: bytes, media_type: str, query: list[tuple[str, str]]) -> Validation:
-    """Say what `submit` would refuse or skip in this submission, and store nothing."""
-    from sleepbounds.fhir.submission.validation import faults_in  # fhir.resources is slow to import
-
-    now = service.now()
-    read = partial(read_submission, basis=service.basis, received=now.date())
-    faults: list[InputError] = []
-    try:
-        faults += faults_in(unwrap(fhir_text(body, media_type)).bundle)
-        submission = Submission(body, media_type, "", read_options(body, media_type, query, service.basis))
-        study = read(body, media_type)
-        row, candidate = _candidate(service, submission, study, now, digest_of(body), study_digest(study))
-        with consulting_history(service.database, row, candidate.job, study, read) as (connection, history):
-            claim = claim_of(connection, row, study, history.study)
-            admit(candidate, history._replace(person=claim.person))
-        return Validation(None, faults, study.skipped)
-    except TooLargeError:
-        raise
-    except InputError as error:
-        return Validation(error, faults)

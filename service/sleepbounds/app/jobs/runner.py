@@ -43,11 +43,12 @@ class Computed(NamedTuple):
 class Runner:
     """The only part of the service that holds the private key."""
 
-    def __init__(self, service: Service, signer: Signer) -> None:
+    def __init__(self, service: Service, signer: Signer | None = None) -> None:
+        """By default it signs with this machine's key."""
         self.service = service
         self._leases = Leases(service.database)
         self._manifest = lru_cache(maxsize=8)(self._manifest_as_run)
-        self._use(signer)
+        self._use(signer or load_signer(service))
 
     def _use(self, signer: Signer) -> None:
         with self.service.database.writing(Lock.CHAIN) as connection:
@@ -90,8 +91,7 @@ class Runner:
         stamp = Stamp(job.id, self.service.now(), job.revision, _replaced_by(job, earlier), job.caller)
         identity = identify(study)
         with self.service.database.reading() as connection:
-            keys = patients.keys_of_job(connection, job.id)
-            filed_under = studies.find(connection, job.study_id).patient
+            filed_under, keys = patients.keys_of_job(connection, job.id)
         entry = AnalysisEntry(
             id=job.id,
             caller=job.caller,
@@ -144,7 +144,7 @@ class Runner:
                 else:
                     self._give_up(job, "it waits for an earlier revision", job.attempts - 1)
         except UnavailableError:
-            # That was no fault of the job's, so the attempt does not count.
+            # The job is not at fault, so the attempt does not count.
             self._give_up(job, "the database was unavailable", job.attempts - 1)
             raise
         except Exception as error:
@@ -158,7 +158,7 @@ class Runner:
             return [each for each in jobs.of_study(connection, job.study_id) if each.revision < job.revision]
 
     def _end_earlier(self, job: Job) -> list[Job] | None:
-        """Run the study's earlier jobs first, since this one's report may name theirs as replaced.
+        """Run the study's earlier jobs first, since its own report may replace one of theirs.
 
         Gives them once they have all ended, or None if another worker holds one.
         """
@@ -191,7 +191,7 @@ class Runner:
 
 
 def _replaced_by(job: Job, earlier: Sequence[Job]) -> str | None:
-    """The final report that this job's amends."""
+    """The id of the final report that this job's report amends, if there is one."""
     line = succession(each for each in earlier if each.state is JobState.DONE)
     if line and is_outdated(job.issued, line[-1]):
         return None

@@ -22,8 +22,13 @@ def find_job(service: Service, job_id: str) -> Job | None:
     return job
 
 
+def count_unfinished(service: Service) -> int:
+    with service.database.reading() as connection:
+        return jobs.count_unfinished(connection)
+
+
 def withdrawal_of(service: Service, job: Job) -> Withdrawal | None:
-    """A job that a withdrawal overtakes ends as failed, but it is no fault of the service."""
+    """Withdrawing a study fails its unfinished jobs. This tells such a job from one that broke."""
     with service.database.reading() as connection:
         return withdrawals.of_study(connection, job.study_id)
 

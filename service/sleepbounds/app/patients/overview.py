@@ -27,7 +27,7 @@ class Overview(NamedTuple):
 
 def overview(service: Service, name: str) -> Overview:
     with service.database.reading() as connection:
-        keys = patients.resolve(connection, [name])[name]
+        keys = patients.meant_by(connection, name)
         if patients.are_several(connection, keys):
             raise InputError(patients.SEVERAL_PATIENTS)
         filed, done = [], acts.of_keys(connection, keys)

@@ -19,10 +19,8 @@ from sleepbounds.app.service import Service
 from sleepbounds.errors import ConflictError, InputError, quoted
 from sleepbounds.record.entries import ActEntry, Reinstatement
 from sleepbounds.store import Lock, acts, patients, studies, withdrawals, worklist
-from sleepbounds.store.engine.database import is_storable
 from sleepbounds.store.withdrawals import Withdrawal
 from sleepbounds.store.work import deliveries, jobs
-from sleepbounds.study.patient_key import identifier_named
 
 log = structlog.get_logger()
 
@@ -106,12 +104,7 @@ def _of_report(connection: Connection, report_id: str) -> str:
 
 def _named(connection: Connection, name: StudyName, withdrawn: bool) -> str:
     """The live study of that name, or else the last one that was withdrawn."""
-    meant = patients.resolve(connection, [name.patient])[name.patient]
-    identifier = identifier_named(name.identifier)
-    found = studies.numbered(connection, meant, identifier.value) if is_storable(name.identifier) else []
-    found = [
-        each for each in found if "|" not in name.identifier or each.identifier_system == identifier.system
-    ]
+    found = studies.numbered(connection, patients.meant_by(connection, name.patient), name.identifier)
     if len({each.identifier_system for each in found}) > 1:
         raise InputError(f"several systems have a study {quoted(name.identifier)}; write SYSTEM|VALUE")
     if patients.are_several(connection, {each.patient for each in found}):

@@ -5,6 +5,7 @@ import json
 import click
 
 from sleepbounds.app.delivery.outbox import cancel_deliveries, list_deliveries, resend_deliveries
+from sleepbounds.cli import ListingGroup
 from sleepbounds.cli.options import format_option
 from sleepbounds.cli.wiring import opened
 from sleepbounds.ehr.client_keys import published_keys
@@ -16,12 +17,9 @@ from sleepbounds.store.work.deliveries import Delivery
 _ID = click.IntRange(1, 2**31 - 1)
 
 
-@click.group(invoke_without_command=True)
-@click.pass_context
-def deliveries(context: click.Context) -> None:
+@click.group(cls=ListingGroup)
+def deliveries() -> None:
     """List, resend and cancel what goes to the EHR. Alone, it lists."""
-    if context.invoked_subcommand is None:
-        context.invoke(list_all)
 
 
 @deliveries.command("list")

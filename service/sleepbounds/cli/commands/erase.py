@@ -11,6 +11,7 @@ from sleepbounds.app.jobs.runner import Runner
 from sleepbounds.app.operations import erasure
 from sleepbounds.app.operations.keys import load_signer
 from sleepbounds.app.results.withdrawal import StudyName
+from sleepbounds.cli.acting import study_options
 from sleepbounds.cli.options import DAY
 from sleepbounds.cli.render.output import counted, printable
 from sleepbounds.cli.wiring import local_caller, logged_locally, opened
@@ -19,9 +20,7 @@ from sleepbounds.record.access import Interaction
 
 
 @click.command()
-@click.argument("report", required=False)
-@click.option("--patient", help="Patient/ID, SYSTEM|VALUE, or a bare id or record number.")
-@click.option("--study-id", help="SYSTEM|VALUE, or an accession number.")
+@study_options
 @click.option("--before", type=DAY, help="Erase every study from before this day.")
 @click.option("--allow-recent", is_flag=True, help=f"Even those under {erasure.KEEP_YEARS} years old.")
 @click.option("--reason", help="It is sealed for good, so name no patient in it.")

@@ -7,6 +7,7 @@ import click
 from sleepbounds.app.patients.holds import find_hold, list_holds
 from sleepbounds.app.patients.holds import release as release_hold
 from sleepbounds.app.results.withdrawal import withdraw as withdraw_study
+from sleepbounds.cli import ListingGroup
 from sleepbounds.cli.acting import acting
 from sleepbounds.cli.options import format_option
 from sleepbounds.cli.render.output import minute, printable
@@ -16,12 +17,9 @@ from sleepbounds.record.access import Interaction
 _reason = click.option("--reason", required=True, help="What you found. It is sealed.")
 
 
-@click.group(invoke_without_command=True)
-@click.pass_context
-def holds(context: click.Context) -> None:
+@click.group(cls=ListingGroup)
+def holds() -> None:
     """List and settle the studies whose patient is in doubt. Alone, it lists."""
-    if context.invoked_subcommand is None:
-        context.invoke(list_all)
 
 
 @holds.command("list")

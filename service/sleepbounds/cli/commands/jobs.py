@@ -3,16 +3,14 @@
 import click
 
 from sleepbounds.app.jobs.failed_jobs import parked_jobs, retry_jobs
+from sleepbounds.cli import ListingGroup
 from sleepbounds.cli.render.output import minute
 from sleepbounds.cli.wiring import local_caller, opened
 
 
-@click.group(invoke_without_command=True)
-@click.pass_context
-def jobs(context: click.Context) -> None:
+@click.group(cls=ListingGroup)
+def jobs() -> None:
     """List and retry the jobs that were parked because they kept failing."""
-    if context.invoked_subcommand is None:
-        context.invoke(list_all)
 
 
 @jobs.command("list")

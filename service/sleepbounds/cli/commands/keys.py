@@ -45,7 +45,7 @@ def rotate() -> None:
     The old private key is destroyed. Its public key stays in public-keys.pem, for the records up to now.
     """
     settings = load(ServiceSettings)
-    if settings.database_url or (settings.data_dir / "sleepbounds.db").exists():
+    if settings.database_url or settings.sqlite_path.exists():
         with opened(settings) as service:
             signer = rotate_key(settings)
             publish_retirements(settings, retire_other_keys(service, signer))

@@ -14,7 +14,6 @@ from sleepbounds.app.amending import reevaluation
 from sleepbounds.app.amending.reevaluation import Choice, Reevaluation, chosen_studies
 from sleepbounds.app.intake.submit import BacklogFullError
 from sleepbounds.app.jobs.runner import Runner
-from sleepbounds.app.operations.keys import load_signer
 from sleepbounds.cli.options import DAY, format_option, output_option
 from sleepbounds.cli.render.output import counted, table, write_all
 from sleepbounds.cli.render.progress import Progress
@@ -76,7 +75,7 @@ def reevaluate(apply: bool, without_ehr: bool, output_format: str, output: Path 
 def _each(service: Service, choice: Choice, *, fetch: bool, apply: bool) -> Iterator[Reevaluation]:
     studies = chosen_studies(service, choice)
     # In the embedded set-up no worker may be running.
-    runner = Runner(service, load_signer(service)) if apply and not service.settings.is_cluster else None
+    runner = Runner(service) if apply and not service.settings.is_cluster else None
     evaluate = partial(reevaluation.reevaluate, service, rules=choice.rules, fetch=fetch)
     with Progress("studies", len(studies)) as progress:
         for study in studies:

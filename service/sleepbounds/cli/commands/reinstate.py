@@ -3,14 +3,12 @@
 import click
 
 from sleepbounds.app.results.withdrawal import reinstate as reinstate_study
-from sleepbounds.cli.acting import acting, study_named
+from sleepbounds.cli.acting import acting, study_named, study_options
 from sleepbounds.cli.wiring import local_caller
 
 
 @click.command()
-@click.argument("report", required=False)
-@click.option("--patient", help="Patient/ID, SYSTEM|VALUE, or a bare id or record number.")
-@click.option("--study-id", help="SYSTEM|VALUE, or an accession number.")
+@study_options
 @click.option("--reason", required=True, help="It is sealed with the reinstatement.")
 def reinstate(report: str | None, patient: str | None, study_id: str | None, reason: str) -> None:
     """Undo a study's withdrawal, deliver its result again, and print the reinstatement's id.

@@ -10,7 +10,7 @@ from sleepbounds.app.intake.rejected_messages import (
     read_rejected,
     retry_rejected,
 )
-from sleepbounds.cli import BAD_INPUT, complain
+from sleepbounds.cli import BAD_INPUT, ListingGroup, complain
 from sleepbounds.cli.options import format_option
 from sleepbounds.cli.render.output import minute, print_json, table
 from sleepbounds.cli.wiring import local_caller, opened
@@ -19,12 +19,9 @@ from sleepbounds.store.rejected import Rejected
 _CONTROL = re.compile(rb"[\x00-\x08\x0b-\x1f\x7f]")
 
 
-@click.group(invoke_without_command=True)
-@click.pass_context
-def rejected(context: click.Context) -> None:
+@click.group(cls=ListingGroup)
+def rejected() -> None:
     """HL7 messages that `listen` answered with an error, kept to be retried once settings are fixed."""
-    if context.invoked_subcommand is None:
-        context.invoke(list_all)
 
 
 @rejected.command("list")

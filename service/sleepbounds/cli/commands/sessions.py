@@ -3,16 +3,14 @@
 import click
 
 from sleepbounds.app.access.sessions import end_sessions_of, list_sessions
+from sleepbounds.cli import ListingGroup
 from sleepbounds.cli.render.output import minute
 from sleepbounds.cli.wiring import opened
 
 
-@click.group(invoke_without_command=True)
-@click.pass_context
-def sessions(context: click.Context) -> None:
+@click.group(cls=ListingGroup)
+def sessions() -> None:
     """List who is signed in to the pages, and sign people out."""
-    if context.invoked_subcommand is None:
-        context.invoke(list_all)
 
 
 @sessions.command("list")

@@ -11,6 +11,7 @@ import structlog
 from sleepbounds.app import Service
 from sleepbounds.app.intake.drop_folder import DropFolder
 from sleepbounds.app.intake.watching import Watcher, WatchOptions
+from sleepbounds.app.jobs.status import count_unfinished
 from sleepbounds.cli import wiring
 from sleepbounds.cli.options import (
     analysis_options,
@@ -20,7 +21,6 @@ from sleepbounds.cli.options import (
     pattern_option,
     scoring_options,
 )
-from sleepbounds.store.work import jobs
 
 log = structlog.get_logger()
 
@@ -63,6 +63,5 @@ def watch(folder: Path, settle: float, wait: float, until_empty: bool, **given: 
 
 
 def _is_idle(service: Service) -> bool:
-    """In the embedded set-up, nobody else may come to finish the jobs."""
-    with service.database.reading() as connection:
-        return service.settings.is_cluster or jobs.count_unfinished(connection) == 0
+    """In the embedded set-up this process may be the only worker, so it stays until the jobs are done."""
+    return service.settings.is_cluster or count_unfinished(service) == 0

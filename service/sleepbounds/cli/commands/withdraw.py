@@ -3,15 +3,13 @@
 import click
 
 from sleepbounds.app.results.withdrawal import withdraw as withdraw_study
-from sleepbounds.cli.acting import acting, study_named
+from sleepbounds.cli.acting import acting, study_named, study_options
 from sleepbounds.cli.render.output import minute, printable
 from sleepbounds.cli.wiring import local_caller
 
 
 @click.command()
-@click.argument("report", required=False)
-@click.option("--patient", help="Patient/ID, SYSTEM|VALUE, or a bare id or record number.")
-@click.option("--study-id", help="SYSTEM|VALUE, or an accession number.")
+@study_options
 @click.option("--reason", required=True, help="It is sealed with the withdrawal.")
 def withdraw(report: str | None, patient: str | None, study_id: str | None, reason: str) -> None:
     """Mark every revision of a study as entered in error, free its identifier, and print the withdrawal's id.

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, select
 
 from sleepbounds.store.schema import analyses, fact_requests, studies
 from sleepbounds.store.search.verdicts import ReportPeriod, within
+from sleepbounds.store.studies import is_identified_by
 from sleepbounds.store.work.fact_requests import IS_WAITING
 
 
@@ -37,7 +38,7 @@ def current(
     if patients is not None:
         found = found.where(studies.c.patient.in_(patients))
     if accession is not None:
-        found = found.where(studies.c.identifier_value == accession)
+        found = found.where(is_identified_by(studies, accession))
     if period is not None:
         found = found.where(within(period))
     if waiting:

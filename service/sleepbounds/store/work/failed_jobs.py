@@ -1,7 +1,7 @@
 """Parked jobs: those that have failed, and whose study still waits for their result.
 
-A failed job stops being parked once its study is withdrawn or sent again. To run it then would
-bring back what was taken away, or give one submission two results.
+A failed job stops being parked once its study is withdrawn or sent again. Running it then would
+restore a withdrawn study, or give one submission two results.
 """
 
 from collections.abc import Collection
@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, exists, func, or_, select, text, update
 
+from sleepbounds.store.engine.database import is_storable
 from sleepbounds.store.schema import jobs, studies
 from sleepbounds.store.work.jobs import JobState
 
@@ -68,6 +69,6 @@ def requeue(connection: Connection, job_ids: Collection[str] | None, now: dateti
     """Give these parked jobs, or all, fresh attempts. The caller holds `Lock.INTAKE`."""
     chosen = update(jobs).where(*_PARKED)
     if job_ids is not None:
-        chosen = chosen.where(jobs.c.id.in_(job_ids))
+        chosen = chosen.where(jobs.c.id.in_(list(filter(is_storable, job_ids))))
     fresh = chosen.values(state=JobState.QUEUED, attempts=0, due_at=now, ended_at=None, failure=None)
     return list(connection.scalars(fresh.returning(jobs.c.id)))

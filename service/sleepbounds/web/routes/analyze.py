@@ -11,7 +11,8 @@ from werkzeug.exceptions import Forbidden, Gone, NotFound
 
 from sleepbounds.app.amending.late_facts import add_facts
 from sleepbounds.app.intake.admission import withdrawn_error
-from sleepbounds.app.intake.submit import Submission, submit, validate
+from sleepbounds.app.intake.submit import Submission, submit
+from sleepbounds.app.intake.validation import validate
 from sleepbounds.app.jobs.status import find_job, wait_for, withdrawal_of
 from sleepbounds.app.results.stored_reports import stored_report
 from sleepbounds.auth import Scope
