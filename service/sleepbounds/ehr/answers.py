@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime
-from typing import Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple, Self, TypeVar
 
 import msgspec
 
@@ -11,16 +11,18 @@ from sleepbounds.ehr.transport import HttpAnswer
 from sleepbounds.fhir import structs
 from sleepbounds.fhir.elements import Json
 from sleepbounds.fhir.structs import Element
+from sleepbounds.record.withdrawn import ENTERED_IN_ERROR
 from sleepbounds.study import Identifier
 
 ID = r"[A-Za-z0-9\-][A-Za-z0-9.\-]{0,127}"
-"""Twice as long as FHIR allows, since some servers' ids are."""
+"""A resource's id. Some servers exceed FHIR's 64 characters, so twice as many are allowed."""
 
 _ISSUE_CODES = """invalid structure required value invariant security login unknown expired forbidden
     suppressed processing not-supported duplicate multiple-matches not-found deleted too-long code-invalid
     extension too-costly business-rule conflict transient lock-error no-store exception timeout incomplete
     throttled"""
 _LOCATION = re.compile(rf"(?:.*/)?([A-Z][A-Za-z]+/{ID})(?:/_history/[^/]+)?")
+_NOT_FHIR = "the answer is not the FHIR that was asked for"
 _Shape = TypeVar("_Shape")
 
 
@@ -31,7 +33,7 @@ class _Meta(Element):
 
 class _Head(Element):
     resource_type: str
-    id: str
+    id: Annotated[str, msgspec.Meta(pattern=rf"\A{ID}\Z")]
     meta: _Meta = msgspec.field(default_factory=_Meta)
     identifier: list[structs.Identifier] = []
 
@@ -44,6 +46,20 @@ class ServerResource(NamedTuple):
     identifiers: frozenset[Identifier]
     """Includes the tags, which stand in where a resource can have no identifier."""
     resource: Json
+
+    @classmethod
+    def of(cls, resource: Json) -> Self:
+        try:
+            head = msgspec.convert(resource, _Head)
+        except msgspec.ValidationError:
+            raise TransientError(_NOT_FHIR) from None
+        identifiers = {Identifier(one.system, one.value) for one in head.identifier}
+        identifiers |= {Identifier(tag.system, tag.code) for tag in head.meta.tag}
+        return cls(f"{head.resource_type}/{head.id}", head.meta.version_id, frozenset(identifiers), resource)
+
+    @property
+    def is_entered_in_error(self) -> bool:
+        return self.resource.get("status") == ENTERED_IN_ERROR
 
     @property
     def if_match(self) -> str | None:
@@ -81,21 +97,7 @@ def decode(body: bytes, shape: type[_Shape]) -> _Shape:
     try:
         return msgspec.json.decode(body.decode("utf-8-sig"), type=shape, strict=False)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
-        raise TransientError("the answer is not the FHIR that was asked for") from None
-
-
-def held(resource: Json) -> ServerResource:
-    try:
-        head = msgspec.convert(resource, _Head)
-    except msgspec.ValidationError:
-        head = None
-    if head is None or not re.fullmatch(ID, head.id):
-        raise TransientError("the answer is not the FHIR that was asked for")
-    identifiers = {Identifier(one.system, one.value) for one in head.identifier}
-    tags = {Identifier(tag.system, tag.code) for tag in head.meta.tag}
-    return ServerResource(
-        f"{head.resource_type}/{head.id}", head.meta.version_id, frozenset(identifiers | tags), resource
-    )
+        raise TransientError(_NOT_FHIR) from None
 
 
 def reference_in(location: str) -> str | None:

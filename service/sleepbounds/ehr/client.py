@@ -32,7 +32,7 @@ _Other = TypeVar("_Other")
 
 class Matches(list[_Match], Generic[_Match]):
     is_partial = False
-    """The server may have withheld some, as Epic says of ordinary searches. So a lack proves nothing."""
+    """The server said that it may have withheld matches, as Epic does. So a missing one proves nothing."""
 
     def map(self, convert: Callable[[_Match], _Other]) -> "Matches[_Other]":
         converted = Matches(convert(each) for each in self)
@@ -46,7 +46,7 @@ def token(identifier: Identifier) -> str:
 
 
 def query(parameters: Mapping[str, str]) -> str:
-    """`|` is encoded too: Tomcat, which HAPI runs on, answers 400 to a raw one."""
+    """A query string. `|` is encoded too, because Tomcat, which HAPI runs on, answers 400 to a raw one."""
     return urlencode(parameters, safe=":/", quote_via=quote)
 
 
@@ -66,7 +66,7 @@ class FhirClient:
         return cls(base, HttpTransport(settings), tokens, settings.ehr_timeout_seconds, now)
 
     def within(self, seconds: float) -> Self:
-        """The same client, with so much time for all its calls together."""
+        """A copy of the client whose calls must all end within this time."""
         return replace(self, deadline=time.monotonic() + seconds)
 
     def local(self, reference: str | None) -> str | None:
@@ -91,7 +91,7 @@ class FhirClient:
             if error.status in (404, 410):
                 return None
             raise
-        found = answers.held(answers.decode(answer.body, Json))
+        found = ServerResource.of(answers.decode(answer.body, Json))
         if found.reference != reference:
             raise RefusedError(f"reading the {kind} gave another resource")
         return found
@@ -120,7 +120,7 @@ class FhirClient:
 
     def identified(self, kind: str, *any_of: Identifier) -> Matches[ServerResource]:
         """The resources with any of these identifiers, or RefusedError if the server ignored them."""
-        found = self.search(kind, identifier=",".join(map(token, any_of))).map(answers.held)
+        found = self.search(kind, identifier=",".join(map(token, any_of))).map(ServerResource.of)
         if any(set(any_of).isdisjoint(each.identifiers) for each in found):
             raise RefusedError(f"the search for {kind} by identifier gave one that does not have it")
         found[:] = {each.reference: each for each in found}.values()  # pages may overlap
@@ -132,7 +132,7 @@ class FhirClient:
         answer = self._call(f"creating the {kind}", "POST", f"{self.base}/{kind}", resource)
         reference = answers.reference_in(answer.headers.get("Location", ""))
         if reference is None and answer.status != 201:  # such as a gateway's login page
-            return answers.held(answers.decode(answer.body, Json)).reference
+            return ServerResource.of(answers.decode(answer.body, Json)).reference
         return reference
 
     def update(self, old: ServerResource, resource: Json) -> None:
@@ -147,17 +147,16 @@ class FhirClient:
         reply = answers.decode(answer.body, answers.AnswerBundle) if answer.body else None
         if reply is None or (reply.type == "transaction-response" and not reply.entry):
             return [answers.AnswerEntry() for _ in bundle["entry"]]  # accepted, with no details
-        entries = reply.entry
-        if len(entries) != len(bundle["entry"]):
+        responses = [entry.response or answers.EntryResponse() for entry in reply.entry]
+        if len(responses) != len(bundle["entry"]):
             raise TransientError(f"{call} was not answered entry by entry")
-        for entry in entries:
-            status = entry.response.status[:3] if entry.response else ""
-            if not (entry.response and status.isdecimal()):
+        for response in responses:
+            if not (status := response.status[:3]).isdecimal():
                 raise TransientError(f"{call} was not answered entry by entry")
             if not status.startswith("2"):
-                outcome = msgspec.json.encode(entry.response.outcome)
+                outcome = msgspec.json.encode(response.outcome)
                 raise answers.failure(HttpAnswer(int(status), answer.headers, outcome), call, self.now())
-        return entries
+        return reply.entry
 
     def close(self) -> None:
         self.transport.close()
@@ -201,6 +200,6 @@ def _issues(resource: Json) -> list[Json]:
 
 
 def _is_failure(issue: Json) -> bool:
-    """A mere warning is usual: some servers put one in every empty searchset."""
+    """A warning alone is no failure, since some servers put one in every empty searchset."""
     is_cut_short = issue.get("code") in ("incomplete", "too-costly", "timeout")
     return is_cut_short or issue.get("severity") in ("error", "fatal")

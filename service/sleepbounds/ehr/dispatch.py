@@ -66,7 +66,7 @@ class Dispatch(NamedTuple):
 
 
 def checked(resource: Json) -> Json:
-    """The resource, once fhir.resources has accepted it. Its messages quote values, so are dropped."""
+    """The resource, if fhir.resources accepts it. That library's messages quote values, so are dropped."""
     from fhir.resources.R4B import get_fhir_model_class  # slow to import
 
     kind = resource["resourceType"]

@@ -6,7 +6,6 @@ where the server keeps no identifiers or cannot search, a lost answer means a se
 
 from typing import NamedTuple
 
-from sleepbounds.ehr import answers
 from sleepbounds.ehr.answers import ServerResource
 from sleepbounds.ehr.client import FhirClient, Matches, token
 from sleepbounds.ehr.dispatch import Dispatch, checked
@@ -42,12 +41,11 @@ class DocumentRoute:
         if encounter := self._encounter(dispatch.heading, note, recipient.patient):
             note["context"]["encounter"] = [note["context"]["encounter"][0] | {"reference": encounter}]
         held = self._held(dispatch, recipient.patient).notes if dispatch.earlier or dispatch.is_repeat else []
-        # A note that was withdrawn has the same revision, and must be written again.
-        standing = [each for each in held if each.resource.get("status") != ENTERED_IN_ERROR]
-        if same := [
-            each for each in standing if revision_identifier(dispatch.revision.bundle) in each.identifiers
-        ]:
-            return same[0].reference
+        # A withdrawn note of this revision does not count, or a reinstated result would never be sent.
+        revision = revision_identifier(dispatch.revision.bundle)
+        for each in held:
+            if revision in each.identifiers and not each.is_entered_in_error:
+                return each.reference
         checked(note)
         dispatch.before_writing()
         return self._correct(note, held, dispatch) if dispatch.earlier else self._client.create(note)
@@ -63,21 +61,15 @@ class DocumentRoute:
         except RefusedError as error:
             if not error.is_unsupported:
                 raise
-        known = [each.reference for each in held] + [
-            each.receipt for each in dispatch.earlier if each.receipt
-        ]
-        replaces = [{"code": "replaces", "target": {"reference": each}} for each in dict.fromkeys(known)]
+        receipts = [each.receipt for each in dispatch.earlier if each.receipt]
+        known = dict.fromkeys([each.reference for each in held] + receipts)
+        replaces = [{"code": "replaces", "target": {"reference": each}} for each in known]
         return self._client.create(checked(note | ({"relatesTo": replaces} if replaces else {})))
 
     def _withdraw(self, dispatch: Dispatch) -> None:
-        receipts = any(each.receipt for each in dispatch.earlier)
-        try:
-            patient = dispatch.chart.recipient.patient
-        except RefusedError:
-            if not receipts:
-                raise
-            patient = None
-        held = self._held(dispatch, patient)
+        # A note with a receipt can be read at that address, even if the chart is no longer known.
+        chart = dispatch.addressee.chart if any(each.receipt for each in dispatch.earlier) else dispatch.chart
+        held = self._held(dispatch, chart.recipient.patient if chart else None)
         if not held.notes:
             raise RefusedError(f"no note is found at the EHR; {_BY_HAND}")
         dispatch.before_writing()
@@ -116,11 +108,11 @@ class DocumentRoute:
     def _search(self, patient: str, ours: Identifier) -> Matches[ServerResource]:
         """A server that does not know the parameter `identifier` is asked for all the patient's notes."""
         try:
-            return self._client.search(_KIND, patient=patient, identifier=token(ours)).map(answers.held)
+            return self._client.search(_KIND, patient=patient, identifier=token(ours)).map(ServerResource.of)
         except RefusedError as error:
             if error.status not in (400, 422):
                 raise
-        return self._client.search(_KIND, patient=patient).map(answers.held)
+        return self._client.search(_KIND, patient=patient).map(ServerResource.of)
 
     def _encounter(self, heading: Heading, note: Json, patient: str) -> str | None:
         """A note is filed under an encounter's id, and a submission may give only the visit number."""
@@ -139,13 +131,13 @@ class DocumentRoute:
 
 
 def _is_struck_out(note: ServerResource) -> bool:
-    return ENTERED_IN_ERROR in (note.resource.get("status"), note.resource.get("docStatus"))
+    return note.is_entered_in_error or note.resource.get("docStatus") == ENTERED_IN_ERROR
 
 
 def _struck_out(old: ServerResource, dispatch: Dispatch) -> Json:
-    """Our own note again, where the server filed it.
+    """The update that withdraws a note: the note as we wrote it, with the links that the server gave it.
 
-    What a read gives may be no valid update: Oracle Health gives an attachment's URL, and takes only data.
+    The note as read cannot be sent back. Oracle Health gives an attachment's URL, but takes only data.
     """
     bundle = next(
         (

@@ -12,8 +12,8 @@ class EhrError(Exception):
         return self.status in (405, 501)
 
     @property
-    def is_closed(self) -> bool:
-        """Whether a failed read or search means that we may only write here. A 400 faults the one call."""
+    def is_write_only(self) -> bool:
+        """Whether a failed read or search shows that the server takes only writes. A 400 does not."""
         return self.status in (403, 404, 405, 501)
 
 

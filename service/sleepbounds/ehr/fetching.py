@@ -14,9 +14,9 @@ from sleepbounds.fhir.submission.fetched import Fetched
 from sleepbounds.result import Heading
 from sleepbounds.study import Identifier
 
-REST_S = 10.0
+PAUSE_S = 10.0
 """How long to stop calling an EHR that gave no answer, so that only one post waits for the timeout."""
-PAGE = "100"
+PAGE_SIZE = "100"
 
 log = structlog.get_logger()
 
@@ -47,7 +47,7 @@ class Fetcher:
             chart = _chart_of(client, heading, confirmed)
         except EhrError as error:
             self._note("Patient", error)
-            # A server that was searched and has no such patient has answered.
+            # "No such patient" is an answer and no failure, so the result does not wait for another try.
             return Fetched(failure=str(error) if error.status or isinstance(error, TransientError) else None)
         failures = [chart.unread] if chart.unread else []
         patient = chart.recipient.patient
@@ -67,9 +67,9 @@ class Fetcher:
     def _all(
         self, client: FhirClient, kind: str, patient: str, failures: list[str], **parameters: str
     ) -> Matches[Raw] | None:
-        """Every page or nothing: the missing page may hold the latest score."""
+        """None unless every page was read, since a missing page may hold the latest score."""
         try:
-            found = client.search(kind, patient=patient, **parameters, _count=PAGE)
+            found = client.search(kind, patient=patient, **parameters, _count=PAGE_SIZE)
             if any(client.subject_of(each) != patient for each in found):
                 raise RefusedError(f"the search for {kind} gave one that is not this patient's")
         except EhrError as error:
@@ -81,6 +81,6 @@ class Fetcher:
     def _note(self, kind: str, error: EhrError) -> None:
         log.warning("facts not fetched", resource=kind, reason=str(error))
         if isinstance(error, TransientError):
-            rest_s = REST_S if isinstance(error, UnreachableError) else error.wait_s
-            self._pause = Wait(self._client.now(), rest_s)
+            pause_s = PAUSE_S if isinstance(error, UnreachableError) else error.wait_s
+            self._pause = Wait(self._client.now(), pause_s)
             self._paused_by = str(error)

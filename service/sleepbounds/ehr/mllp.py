@@ -1,11 +1,10 @@
-"""Sending one HL7 message over MLLP, and what its acknowledgement means for the sender."""
+"""Sending one HL7 message over MLLP. Errors give only the codes of an answer: its text may name a patient."""
 
 import socket
 import ssl
 import time
-from enum import StrEnum
-from typing import NamedTuple
 
+from sleepbounds.ehr.failures import RefusedError, TransientError
 from sleepbounds.errors import InputError
 from sleepbounds.hl7.ack import Ack, read_ack
 from sleepbounds.hl7.framing import Frames, frame
@@ -13,35 +12,18 @@ from sleepbounds.hl7.parsing import parse_header
 
 MAX_ACK_BYTES = 1024 * 1024
 
-
-class SendOutcome(StrEnum):
-    ACCEPTED = "accepted"
-    RETRY = "retry"
-    """It may or may not have arrived: send the same bytes again."""
-    PARK = "park"
-    """The receiver found fault with the content, so sending it again will not help."""
-
-
-class Receipt(NamedTuple):
-    outcome: SendOutcome
-    reason: str
-    """Never holds patient data: of the receiver's answer, only its codes are given."""
-
-
+_ACCEPTED = ("AA", "CA")
 # CR refuses a message's type, version or processing id. Any other failure to store it is CE.
-_OUTCOMES = {
-    **dict.fromkeys(("AA", "CA"), SendOutcome.ACCEPTED),
-    **dict.fromkeys(("AR", "CE"), SendOutcome.RETRY),
-    **dict.fromkeys(("AE", "CR"), SendOutcome.PARK),
-}
+_REFUSED = ("AE", "CR")
+_TEMPORARY = ("AR", "CE")
 
 
 def send(
     message: bytes, host: str, port: int, *, tls: ssl.SSLContext | None = None, timeout_s: float = 30.0
-) -> Receipt:
-    """Send on a connection of its own, and wait for the ACK of this very message.
+) -> None:
+    """Send on a connection of its own, and raise an EhrError unless this very message is accepted.
 
-    Connecting may take `timeout_s`, and so may the rest. No fault of the network or the receiver raises.
+    Connecting may take `timeout_s`, and so may the rest.
     """
     control_id = parse_header(message).whole(10).text
     try:
@@ -50,20 +32,19 @@ def send(
             connection.sendall(frame(message))
             ack = _await_ack(connection, deadline)
     except TimeoutError:
-        return Receipt(SendOutcome.RETRY, f"no acknowledgement within {timeout_s:g} s")
+        raise TransientError(f"no acknowledgement within {timeout_s:g} s") from None
     except OSError as error:
-        return Receipt(SendOutcome.RETRY, f"the connection failed: {error.strerror or error}")
+        raise TransientError(f"the connection failed: {error.strerror or error}") from None
     except InputError:
-        return Receipt(SendOutcome.RETRY, "the answer is not an HL7 acknowledgement")
+        raise TransientError("the answer is not an HL7 acknowledgement") from None
     if ack.control_id != control_id:
-        return Receipt(SendOutcome.RETRY, "the acknowledgement is for another message (MSA-2)")
-    if ack.code not in _OUTCOMES:
-        return Receipt(SendOutcome.RETRY, "the acknowledgement has no known code (MSA-1)")
-    detail = f" with error {ack.error_code}" if ack.error_code else ""
-    outcome = _OUTCOMES[ack.code]
-    if outcome is SendOutcome.RETRY and ack.is_unsupported:
-        outcome = SendOutcome.PARK
-    return Receipt(outcome, f"the receiver answered {ack.code}{detail}")
+        raise TransientError("the acknowledgement is for another message (MSA-2)")
+    if ack.code in _ACCEPTED:
+        return
+    if ack.code not in _REFUSED + _TEMPORARY:
+        raise TransientError("the acknowledgement has no known code (MSA-1)")
+    reason = f"the receiver answered {ack.code}" + (f" with error {ack.error_code}" if ack.error_code else "")
+    raise RefusedError(reason) if ack.code in _REFUSED or ack.is_unsupported else TransientError(reason)
 
 
 def _connect(host: str, port: int, tls: ssl.SSLContext | None, timeout_s: float) -> socket.socket:

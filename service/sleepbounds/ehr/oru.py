@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from sleepbounds.ehr import mllp
 from sleepbounds.ehr.dispatch import Dispatch
-from sleepbounds.ehr.failures import RefusedError, TransientError
+from sleepbounds.ehr.failures import RefusedError
 from sleepbounds.ehr.settings import EhrSettings, address, tls_context
 from sleepbounds.fhir import structs
 from sleepbounds.hl7 import Header, ResultStatus, UnknownPatientError, result_message
@@ -29,17 +29,14 @@ class OruRoute:
             message = self._message(dispatch, self._record_number(dispatch))
         dispatch.before_writing()
         timeout_s = self._settings.ehr_timeout_seconds
-        receipt = mllp.send(message, self._url.host, self._url.port or 0, tls=self._tls, timeout_s=timeout_s)
-        if receipt.outcome is mllp.SendOutcome.RETRY:
-            raise TransientError(receipt.reason)
-        if receipt.outcome is mllp.SendOutcome.PARK:
-            raise RefusedError(receipt.reason)
+        mllp.send(message, self._url.host, self._url.port or 0, tls=self._tls, timeout_s=timeout_s)
 
     def _message(self, dispatch: Dispatch, patient: Identifier | None) -> bytes:
         bundle, result = dispatch.revision
-        status = ResultStatus.CORRECTED if dispatch.earlier else ResultStatus.FINAL
+        replaced = _all_sent(dispatch) if dispatch.earlier else None
+        status = ResultStatus.CORRECTED if replaced else ResultStatus.FINAL
         if dispatch.is_withdrawal:
-            status, result = ResultStatus.WITHDRAWN, _all_sent(dispatch)
+            status, result = ResultStatus.WITHDRAWN, replaced or result
         # A receiver drops a control id that it has seen, and a reinstated result must get through.
         again = "+" * dispatch.times_withdrawn
         header = Header(
@@ -50,7 +47,6 @@ class OruRoute:
             receiving_application=self._settings.ehr_receiving_application,
             receiving_facility=self._settings.ehr_receiving_facility,
         )
-        replaced = _all_sent(dispatch) if dispatch.earlier else None
         result = replace(result, heading=dispatch.heading)
         return result_message(result, header, site=dispatch.site, patient=patient, replaced=replaced)
 

@@ -13,9 +13,9 @@ from sleepbounds.fhir import structs, times
 from sleepbounds.fhir.results.outgoing import Recipient
 from sleepbounds.fhir.structs import Element
 from sleepbounds.fhir.submission.references import identifiers_of, linked_keys
-from sleepbounds.hl7.outbound.oru import SOCIAL_SECURITY
 from sleepbounds.result import Heading
 from sleepbounds.study import DateRange, Identifier, Patient
+from sleepbounds.study.terms import SOCIAL_SECURITY
 from sleepbounds.study.values import contradict
 
 MAX_IDENTIFIERS = 10
@@ -23,7 +23,7 @@ MAX_MERGES = 5
 _NO_SUCH_ID = "the EHR has no patient with the submitted id"
 _MATCHES = "the patient's identifiers match {} patients at the EHR"
 NOT_REGISTERED = (_NO_SUCH_ID, _MATCHES.format(0))
-"""The doubts that registering the patient puts right."""
+"""The doubts that go away once the patient is registered at the EHR."""
 
 
 class _Details(Element):
@@ -65,7 +65,7 @@ def find_chart(client: FhirClient, heading: Heading) -> Chart:
     try:
         by_id = _by_id(client, literal) if literal and literal.startswith("Patient/") else None
     except RefusedError as error:
-        if literal and error.is_closed:
+        if literal and error.is_write_only:
             # The server allows only writes, and will check the id itself.
             return Chart(Recipient(literal, shares_ids=True), unread=str(error))
         raise
@@ -123,7 +123,7 @@ def _identifiers(patient: Patient) -> list[Identifier]:
 
 
 def _by_identifiers(client: FhirClient, patient: Patient, literal: str | None) -> ServerResource:
-    # A search is a URL, and URLs end up in logs.
+    # A social security number is never searched for, because the URL of a search ends up in logs.
     usable = [each for each in _identifiers(patient) if each.system not in SOCIAL_SECURITY]
     if not usable:
         raise DoubtError(

@@ -18,7 +18,7 @@ from sleepbounds.ehr.waits import Wait
 from sleepbounds.settings import variable
 
 ASSERTION_LIFE_S = 240
-"""The limit is five minutes, which leaves one for clocks that differ."""
+"""SMART allows five minutes. One is left over for clocks that differ."""
 RENEW_AFTER_SHARE = 0.8
 
 _ASSERTION_TYPE = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer"
@@ -44,7 +44,7 @@ class _Grant(Struct):
 
 
 def scopes_for(settings: EhrSettings) -> str:
-    """No more than the routes and the fetch need."""
+    """The scopes that the settings name, or else only those that the routes and the fetch need."""
     scopes = ["Patient.rs", *(scope for route in settings.routes for scope in _ROUTE_SCOPES[route])]
     if settings.ehr_fetch:
         scopes += ["Condition.rs"] if Route.FHIR in settings.routes else ["Condition.rs", "Observation.rs"]

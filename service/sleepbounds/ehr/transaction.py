@@ -15,7 +15,6 @@ from sleepbounds.fhir.elements import Json
 from sleepbounds.fhir.results.outgoing import (
     REVISED,
     Outgoing,
-    Recipient,
     in_order,
     outgoing,
     revised_identifiers,
@@ -25,9 +24,9 @@ from sleepbounds.record.withdrawn import ENTERED_IN_ERROR
 from sleepbounds.study import Identifier
 
 SMALL_TRANSACTION = 8
-"""The most that Medplum takes when an entry is conditional."""
-IN_ONE_SEARCH = 10
-"""Identifiers. Their query stays under the 2,048 bytes that some gateways allow."""
+"""The most entries that Medplum takes in a transaction if one of them is conditional."""
+IDENTIFIERS_IN_A_SEARCH = 10
+"""A search for this many identifiers stays under the 2,048 bytes that some gateways allow."""
 
 
 class _Write(NamedTuple):
@@ -59,12 +58,9 @@ class TransactionRoute:
         try:
             held = self._held(dispatch)
         except RefusedError as error:
-            if not error.is_closed:
+            if not error.is_write_only:
                 raise
-            recipient = dispatch.chart.recipient
-            return self._write(
-                dispatch, list(_conditional_changes(parts, dispatch, recipient)), searched=False
-            )
+            return self._write(dispatch, list(_conditional_changes(parts, dispatch)), searched=False)
         self._write(dispatch, list(_changes(parts, held, str(self._client.base))), searched=True)
         is_missed = not any(held.values()) and any(each.arrived for each in dispatch.earlier)
         is_hidden = any(found.is_partial and not found for found in held.values())
@@ -75,8 +71,8 @@ class TransactionRoute:
     def _held(self, dispatch: Dispatch) -> dict[Identifier, Matches[ServerResource]]:
         """What the server has of this study, from any revision."""
         kinds: dict[Identifier, str] = {}
-        for revision in (*(each.revision for each in dispatch.earlier), dispatch.revision):
-            kinds |= revised_identifiers(revision.bundle, dispatch.study_id)
+        for bundle in _bundles(dispatch):
+            kinds |= revised_identifiers(bundle, dispatch.study_id)
         found = self._found_together(kinds) if self._searches_together else []
         # A server may not take a comma for "or", so only a search for one identifier shows that it is absent.
         return {
@@ -90,11 +86,11 @@ class TransactionRoute:
         try:
             for kind in dict.fromkeys(kinds.values()):
                 wanted = [identifier for identifier in kinds if kinds[identifier] == kind]
-                for start in range(0, len(wanted), IN_ONE_SEARCH):
-                    if len(some := wanted[start : start + IN_ONE_SEARCH]) > 1:
+                for start in range(0, len(wanted), IDENTIFIERS_IN_A_SEARCH):
+                    if len(some := wanted[start : start + IDENTIFIERS_IN_A_SEARCH]) > 1:
                         found |= {each.reference: each for each in self._client.identified(kind, *some)}
         except EhrError as error:
-            self._searches_together = False  # the comma may be what it cannot take
+            self._searches_together = False  # the server may have failed on the commas
             if isinstance(error, TransientError):
                 raise
         return list(found.values())
@@ -123,7 +119,7 @@ class TransactionRoute:
         for write, answer in zip(writes, answered, strict=True):
             if write.created is None or answer.response is None:
                 continue
-            shown = answers.held(answer.resource) if answer.resource else None
+            shown = ServerResource.of(answer.resource) if answer.resource else None
             reference = shown.reference if shown else answers.reference_in(answer.response.location)
             if not answer.response.status.startswith("201"):
                 self._check_match(write.created, shown, reference, searched)
@@ -140,7 +136,7 @@ class TransactionRoute:
         try:
             match = shown or (self._client.read(reference) if reference else None)
         except RefusedError as error:
-            if not error.is_closed:
+            if not error.is_write_only:
                 raise
             match = None
         if match and part.identifier not in match.identifiers:
@@ -156,10 +152,10 @@ def _changes(
     kept = {}
     for part in parts:
         if found := held.get(part.identifier):
-            kept[part.placeholder] = min(found, key=lambda each: (_is_entered_in_error(each), each.reference))
+            kept[part.placeholder] = min(found, key=lambda each: (each.is_entered_in_error, each.reference))
     located = {placeholder: old.reference for placeholder, old in kept.items()}
     for old in (each for found in held.values() for each in found):
-        if old.reference not in located.values() and not _is_entered_in_error(old):
+        if old.reference not in located.values() and not old.is_entered_in_error:
             yield _update(old, old.resource | {"status": ENTERED_IN_ERROR}, base)
     for part in parts:
         same = kept.get(part.placeholder)
@@ -167,11 +163,12 @@ def _changes(
         yield write._replace(entry=_relinked(write.entry, located))
 
 
-def _conditional_changes(parts: list[Outgoing], dispatch: Dispatch, recipient: Recipient) -> Iterator[_Write]:
+def _conditional_changes(parts: list[Outgoing], dispatch: Dispatch) -> Iterator[_Write]:
     """For a server that cannot be searched: conditional updates, of all that it may have been sent."""
-    bundles = (*(each.revision.bundle for each in dispatch.earlier), dispatch.revision.bundle)
     sent = {
-        part.identifier: part for bundle in bundles for part in outgoing(bundle, dispatch.study_id, recipient)
+        part.identifier: part
+        for bundle in _bundles(dispatch)
+        for part in outgoing(bundle, dispatch.study_id, dispatch.chart.recipient)
     }
     current = {part.identifier for part in parts}
     for part in in_order(sent.values()):
@@ -185,8 +182,8 @@ def _conditional_changes(parts: list[Outgoing], dispatch: Dispatch, recipient: R
             yield _create(part)
 
 
-def _is_entered_in_error(old: ServerResource) -> bool:
-    return old.resource.get("status") == ENTERED_IN_ERROR
+def _bundles(dispatch: Dispatch) -> list[Json]:
+    return [*(each.revision.bundle for each in dispatch.earlier), dispatch.revision.bundle]
 
 
 def _create(part: Outgoing) -> _Write:

@@ -1,4 +1,4 @@
-"""A wait that is held in memory."""
+"""A span of time that is kept in memory, such as a pause after a failure or the life of a token."""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -9,5 +9,5 @@ class Wait(NamedTuple):
     seconds: float = 0.0
 
     def lasts(self, now: datetime) -> bool:
-        """A clock that steps back by more than the wait ends it, and does not add the step to it."""
+        """The wait also ends if the clock is set far back, which would otherwise prolong it."""
         return self.began is not None and abs((now - self.began).total_seconds()) < self.seconds

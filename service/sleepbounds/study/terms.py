@@ -13,6 +13,7 @@ LOINC = "http://loinc.org"
 SNOMED = "http://snomed.info/sct"
 DICOM = "http://dicom.nema.org/resources/ontology/DCM"
 IEEE_11073 = "urn:iso:std:iso:11073:10101"
+SOCIAL_SECURITY = ("http://hl7.org/fhir/sid/us-ssn", "urn:oid:2.16.840.1.113883.4.1")
 
 
 class Term(StrEnum):

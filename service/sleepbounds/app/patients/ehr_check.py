@@ -104,7 +104,7 @@ def _check(service: Service, report: StoredReport) -> Addressee:
     except DoubtError as doubt:
         chart, refusal = doubt.chart, doubt
     except RefusedError as error:
-        if not error.is_closed:
+        if not error.is_write_only:
             raise
         return _answered(service, report, Addressee(patient, None, str(error)))
     with service.database.writing(Lock.INTAKE) as connection:
