@@ -30,7 +30,7 @@ class Frames:
         buffer = self._buffer
         start = buffer.find(_START)
         between = slice(len(buffer) if start < 0 else start)
-        # Skipping anything more would let a web page post a frame to a listener on loopback.
+        # Only padding is skipped. Skipping HTTP headers would let a web page post a frame to loopback.
         if buffer[between].strip(b"\0 \t\r\n"):
             raise MalformedError("not MLLP: there are bytes outside a frame")
         del buffer[between]

@@ -11,6 +11,8 @@ VERSION = "2.5.1"
 APPLICATION = "SLEEPBOUNDS"
 OWN_CODES = "99SLB"
 """What the project's code system is called in a coded field."""
+CONCLUSION = "conclusion"
+"""The code of the first OBX of our own results, by which the reader recognises one."""
 
 _LINE_WIDTH = 120
 _ESCAPES = str.maketrans({"\\": "\\E\\", "|": "\\F\\", "^": "\\S\\", "&": "\\T\\", "~": "\\R\\"})

@@ -1,5 +1,6 @@
 """A study as every reader delivers it: checked, sorted, and free of the order and spelling it came in."""
 
+from calendar import monthrange
 from collections.abc import Collection
 from datetime import date, datetime, timedelta
 from functools import cache
@@ -214,6 +215,15 @@ class DateRange(NamedTuple):
 
     first: date
     last: date
+
+    @classmethod
+    def of(cls, year: int, month: int | None = None, day: int | None = None) -> "DateRange":
+        """Raises ValueError if there is no such date."""
+        if month is None:
+            return cls(date(year, 1, 1), date(year, 12, 31))
+        if day is None:
+            return cls(date(year, month, 1), date(year, month, monthrange(year, month)[1]))
+        return cls(date(year, month, day), date(year, month, day))
 
     def overlaps(self, other: "DateRange") -> bool:
         return self.first <= other.last and other.first <= self.last

@@ -3,10 +3,11 @@
 from datetime import date
 from typing import TypeVar
 
-from sleepbounds.errors import ForOperator, UnsoundError, quoted
+from sleepbounds.errors import UnsoundError, quoted
 from sleepbounds.hl7.inbound.observations import HOW_TO_MAP, Obx, ObxStatus, meaning_of
 from sleepbounds.hl7.inbound.report import Report
 from sleepbounds.hl7.inbound.times import read_date, read_time
+from sleepbounds.hl7.inbound.unknown_codes import MOST_LISTED, unknown_codes_error
 from sleepbounds.hl7.site import RECORDING_TIME, Site
 from sleepbounds.study import (
     Draft,
@@ -20,7 +21,6 @@ from sleepbounds.study import (
     ReportedFigure,
     Score,
     StudyType,
-    names_breathing_or_stage,
 )
 from sleepbounds.study.assembly.belonging import Sourced, of_other_devices
 from sleepbounds.study.assembly.draft import Figure
@@ -31,12 +31,12 @@ from sleepbounds.study.vocabulary import BREATHING, TOTAL_INDICES
 _Choice = TypeVar("_Choice", StudyType, HypopneaRule)
 _OF_THE_PATIENT = (Term.EPWORTH_SCORE, Term.BODY_MASS_INDEX, Term.PROBLEM_LIST_COMPLETE)
 _YES_OR_NO = {"Y": True, "YES": True, "TRUE": True, "N": False, "NO": False, "FALSE": False}
-_MOST_LISTED = 200
+_TOTAL_CODES = {HYPOPNEA_TOTAL.code, BREATHING_TOTAL.code}
 _UNREADABLE = "its value or unit cannot be read"
 
 
 def add_observations(report: Report, draft: Draft, site: Site, *, needs_figures: bool = True) -> None:
-    """A refusal names every row at fault, so that a feed is put right in one go."""
+    """Read every OBX. A refusal names all the rows at fault, so that a feed can be put right in one go."""
     unknown, faults = [], []
     of_study = {request.number for request in report.requests}
     for each in _of_own_devices(report, of_study, draft):
@@ -54,24 +54,22 @@ def add_observations(report: Report, draft: Draft, site: Site, *, needs_figures:
             try:
                 _add_figure(each, draft, site)
             except UnsoundError as error:
-                is_spare = isinstance(each.meaning, Index | LabFigure) or each.meaning in LIGHTS
-                if is_spare and not each.is_of_breathing:
+                is_optional = isinstance(each.meaning, Index | LabFigure) or each.meaning in LIGHTS
+                if is_optional and not each.is_of_breathing:
                     draft.skip(each.meaning, _UNREADABLE)
                 else:
                     faults.append(error)
             draft.preliminary |= each.status is ObxStatus.PRELIMINARY
         else:
             draft.skip(each.meaning, "it comes under another accession number")
-    if fault := _unknown_figures(unknown, report, draft, needs_figures):
+    if fault := unknown_codes_error(unknown, report, draft, needs_figures):
         faults.insert(0, fault)
     if faults:
-        first, *others = faults[:_MOST_LISTED]
-        also = (
-            part
-            for each in others
-            for part in (". Also ", f"{each.place}: " * bool(each.place), *each.phrase)
-        )
-        raise UnsoundError((*first.phrase, *also), first.place)
+        first, *others = faults[:MOST_LISTED]
+        phrase = first.phrase
+        for other in others:
+            phrase += (f". Also {other.place}: " if other.place else ". Also ", *other.phrase)
+        raise UnsoundError(phrase, first.place)
 
 
 def _of_own_devices(report: Report, of_study: set[int], draft: Draft) -> list[Obx]:
@@ -126,9 +124,7 @@ def _add_figure(figure: Obx, draft: Draft, site: Site) -> None:
 
 def _add_summary(figure: Obx, of: Figure, dimension: Dimension, draft: Draft, site: Site) -> None:
     segment, on_therapy = figure.segment, figure.meaning is Term.RESIDUAL_AHI
-    is_total = not {HYPOPNEA_TOTAL.code, BREATHING_TOTAL.code}.isdisjoint(
-        (segment.code(3), segment.code(3, 4))
-    )
+    is_total = not _TOTAL_CODES.isdisjoint((segment.code(3), segment.code(3, 4)))
     value, day = figure.number(Dimension.COUNT if is_total else dimension, site), _day_of(figure, of, draft)
     draft.summaries.append(
         ReportedFigure(of, value, segment.number, day=day, is_total=is_total, on_therapy=on_therapy)
@@ -136,7 +132,7 @@ def _add_summary(figure: Obx, of: Figure, dimension: Dimension, draft: Draft, si
 
 
 def _day_of(figure: Obx, of: str, draft: Draft) -> date | None:
-    """By OBX-14, or else by its OBR, so that a figure of another night is not taken for this one's."""
+    """The day in OBX-14, or else in its OBR. It keeps another night's figure from passing for this one's."""
     of_request = read_time(figure.request, 7, None).exact_day
     return read_date(figure.segment, 14, None, f"date of {of}", draft).exact_day or of_request
 
@@ -177,60 +173,6 @@ def _choice(coded: Obx, kind: type[_Choice], earlier: _Choice | None, site: Site
     return meaning
 
 
-def _unknown_figures(
-    unknown: list[Obx], report: Report, draft: Draft, needs_figures: bool
-) -> UnsoundError | None:
-    """The refusal of unknown codes that may count events, or that are all the message has."""
-    known = {each.of for each in draft.summaries}
-    # With no reported index to check the counts against, any plain number may be one of them, such as "OA".
-    is_unchecked = known.isdisjoint(TOTAL_INDICES) and not known.isdisjoint(BREATHING)
-    # A share counts no events. Nor does a time, though it may be the sleep time if none is known.
-    numeric = [
-        each
-        for each in unknown
-        if each.is_numeric and not each.is_share and not (each.is_duration and Term.TOTAL_SLEEP_TIME in known)
-    ]
-    suspects = [each for each in numeric if _names_an_event(each) or (is_unchecked and _may_count(each))]
-    if suspects:
-        named = {each.label for each in suspects}
-        others = _labels([each for each in numeric if each.label not in named])
-        cause = (
-            f"unknown code that may be of a breathing event or a stage: {_labels(suspects)}. Skipping it "
-            "could change the result, so map it "
-        )
-        return UnsoundError(
-            (
-                cause,
-                HOW_TO_MAP,
-                ForOperator(", to `ignored` if it must not count"),
-                f". Other unknown codes: {others}" * bool(others),
-            ),
-            suspects[0].segment.place(3),
-        )
-    if needs_figures and not any(each.is_figure and each.has_value for each in report.observations):
-        cause = "no OBX has a known index or count: map the sender's codes "
-        return UnsoundError(
-            (cause, HOW_TO_MAP, f": {_labels(numeric)}" * bool(numeric)), report.request.place()
-        )
-    return None
-
-
-def _labels(observations: list[Obx]) -> str:
-    labels = list(dict.fromkeys(quoted(each.label) for each in observations))
-    return ", ".join(labels[:_MOST_LISTED]) + ", ..." * (len(labels) > _MOST_LISTED)
-
-
-def _names_an_event(unknown: Obx) -> bool:
-    return names_breathing_or_stage(unknown.segment.field(3).text[:500])
-
-
-def _may_count(unknown: Obx) -> bool:
-    try:
-        return unknown.number(Dimension.COUNT, Site()).is_integer()
-    except UnsoundError:
-        return False
-
-
 def settle_counts(report: Report, draft: Draft) -> None:
     """Drop or refuse incomplete counts. Counts override a reported AHI, so a missing one would lower it."""
     counts = {each.of: each.value for each in draft.summaries if each.of in BREATHING}
@@ -239,7 +181,7 @@ def settle_counts(report: Report, draft: Draft) -> None:
     sleep_s = {each.of: each.value for each in draft.summaries}.get(Term.TOTAL_SLEEP_TIME)
     recording = draft.recordings[0]
     hours = ((recording.end_s if recording.study_type is StudyType.HOME_TEST else sleep_s) or 0) / 3600
-    # Both an index and its time are rounded.
+    # The fewest events that each reported index can stand for, given that it and its time are rounded.
     totals = [
         each.value if each.is_total else (0.98 * each.value - 0.5) * hours
         for each in draft.summaries

@@ -13,7 +13,7 @@ _MOST_IDENTIFIERS = 100
 
 
 def patient_of(message: Message, site: Site) -> Patient | None:
-    """The patient's key is one identifier. The order of PID-3 does not affect which, so it is stable."""
+    """The patient is keyed by one identifier of PID-3. Their order does not matter, so the key is stable."""
     for segment in message.all("PID"):
         if identifier := _record_number(segment, _facility(message), site):
             return patient_numbered(identifier, *_name(segment))
@@ -43,7 +43,7 @@ def aliases_of(message: Message, site: Site) -> Aliases:
 
 
 def key_in(segment: Segment, field: int, message: Message, site: Site) -> str:
-    """The key in PID-3 or MRG-1, which must be fit to merge."""
+    """The patient's key in PID-3 or MRG-1. A merge needs one that names its assigning authority."""
     number = _record_number(segment, _facility(message), site, field)
     if number is None or not can_join(str(number)) or UNREADABLE in segment.whole(field).text:
         raise UnsoundError("expected a record number with its assigning authority", segment.place(field))

@@ -3,18 +3,17 @@
 import re
 
 from sleepbounds.errors import ForOperator, Option, UnsoundError, quoted
+from sleepbounds.hl7.inbound.diagnoses import add_problems
 from sleepbounds.hl7.inbound.figures import add_observations, settle_counts
 from sleepbounds.hl7.inbound.identity import accession_of, aliases_of, order_of, patient_of, visit_of
 from sleepbounds.hl7.inbound.observations import HOW_TO_MAP, meaning_of
-from sleepbounds.hl7.inbound.report import SCORES, Purpose, Report, read_report
-from sleepbounds.hl7.inbound.times import When, read_date, read_time
-from sleepbounds.hl7.outbound.oru import TEST_MESSAGE
+from sleepbounds.hl7.inbound.report import SCORES, TEST_MESSAGE, Purpose, Report, read_report
+from sleepbounds.hl7.inbound.times import read_date, read_time
 from sleepbounds.hl7.parsing import UNREADABLE, Message, Segment, parse
 from sleepbounds.hl7.site import Site
-from sleepbounds.study import Diagnosis, Draft, Problem, RecordingDraft, StudyType
+from sleepbounds.study import Draft, RecordingDraft, StudyType
 from sleepbounds.study.assembly.belonging import own_figures
 from sleepbounds.study.assembly.marks import tabulate
-from sleepbounds.study.conditions import from_icd_10, from_snomed
 
 _WORDS_FOR_TYPE = {
     StudyType.ON_THERAPY: re.compile(r"titrat|\b(c|a|b|bi)?pap\b|\basv\b|\bsplit", re.IGNORECASE),
@@ -25,10 +24,6 @@ _NOTHING_TO_ANALYSE = {
     Purpose.WITHDRAWAL: "the message withdraws its study, so there is nothing to analyse",
     Purpose.NO_RESULT: "the message says that there is no result, so there is nothing to analyse",
 }
-
-_ICD_10_SYSTEM = re.compile(r"I(CD)?[- ]?10[- ]?(CM?)?|")
-_SNOMED = ("SCT", "SNOMED", "SNOMED-CT", "SNOMEDCT")
-_NOT_CONFIRMED = ("A", "W")  # HL7 table 0052: admitting, working
 
 
 def draft_submission(data: bytes, site: Site) -> Draft:
@@ -69,7 +64,7 @@ def draft_report(
     # Counts are compared with this night's index only.
     draft.summaries = own_figures(draft.summaries, recording, tabulate(draft.marks, draft.locate), draft)
     settle_counts(report, draft)
-    _add_problems(report.message, draft)
+    add_problems(report.message, draft)
     _add_birth(report.message, draft)
     if any(UNREADABLE in pid.whole(5).text for pid in report.message.all("PID")):
         draft.skip("patient's name (PID-5)", "it is not in the character set of MSH-18")
@@ -120,11 +115,12 @@ def draft_identity(report: Report, site: Site) -> Draft:
     draft.aliases = aliases_of(report.message, site)
     draft.orders = set(filter(None, [order_of(report, site)]))
     draft.encounter = visit_of(report.message, site)
-    start = _noting_doubt(read_time(request, 7, site.zone), "time of the start (OBR-7)", draft)
+    start, issued = read_time(request, 7, site.zone), read_time(request, 22, site.zone)
+    for what, when in (("time of the start (OBR-7)", start), ("time of the report (OBR-22)", issued)):
+        if when.doubt:
+            draft.skip(what, when.doubt)
     draft.recordings = [RecordingDraft(request.number, start_s=0, started=start.instant)]
-    draft.issued = _noting_doubt(
-        read_time(request, 22, site.zone), "time of the report (OBR-22)", draft
-    ).instant
+    draft.issued = issued.instant
     draft.dated(start.exact_day)
     if start.days and not start.exact_day:
         draft.skip("time of the start (OBR-7)", "it names no day")
@@ -132,13 +128,12 @@ def draft_identity(report: Report, site: Site) -> Draft:
 
 
 def _refuse_undated(report: Report, draft: Draft, site: Site) -> None:
-    """An unreadable OBR-7 matters only if other dates are to be held against it."""
+    """Refuse an unreadable OBR-7, but only if there are other dates to compare with it."""
     if draft.day or not report.request.field(7).part():
         return
     draft.dated(read_time(report.request, 8, site.zone).exact_day)
-    days = [each.day for each in draft.summaries] + [
-        each.day for each in draft.epworth + draft.body_mass_index
-    ]
+    days = [each.day for each in draft.summaries]
+    days += [each.day for each in draft.epworth + draft.body_mass_index]
     if draft.day is None and any(days):
         cause = (
             f"{quoted(report.request.field(7).text)} is not a day such as 20260301, so the dates in OBX-14 "
@@ -160,14 +155,8 @@ def check_identity(report: Report, draft: Draft, site: Site) -> None:
         raise UnsoundError((cause, doubt), report.request.place(3))
 
 
-def _noting_doubt(when: When, what: str, draft: Draft) -> When:
-    if when.doubt:
-        draft.skip(what, when.doubt)
-    return when
-
-
 def _study_type(request: Segment, site: Site) -> StudyType:
-    """Refuses a doubtful OBR-4: a night on therapy, read as diagnostic, would show no sleep apnea."""
+    """The type by OBR-4. A doubt is refused: a night on therapy, read as diagnostic, would show no apnea."""
     service = request.field(4)
     if isinstance(mapped := meaning_of(service, site), StudyType):
         return mapped
@@ -197,25 +186,3 @@ def _length_s(request: Segment, draft: Draft, site: Site) -> float | None:
     why = ForOperator(when.doubt or "it gives no time of day", ("give ", Option("recording-hours")))
     cause = "a home test needs its recording time, from an OBX `recording-time` or OBR-7 and OBR-8; "
     raise UnsoundError((cause, why), request.place(field))
-
-
-def _add_problems(message: Message, draft: Draft) -> None:
-    """Each DG1 segment is an entry of the problem list."""
-    for segment in message.all("DG1"):
-        if segment.code(21) == "D":
-            draft.skip("diagnosis", "withdrawn by the sender")
-        elif segment.field(3).text or segment.field(4).text:
-            when = read_date(segment, 5, None, "date of a diagnosis", draft)
-            draft.problems.append(Problem(_diagnosis(segment), day=when.day))
-
-
-def _diagnosis(segment: Segment) -> Diagnosis | None:
-    """None for a code that is not recognised, which could be any condition."""
-    found = []
-    for at in (1, 4):
-        code, system = segment.code(3, at), segment.code(3, at + 2) or segment.code(2)
-        if (_ICD_10_SYSTEM.fullmatch(system) and (diagnosis := from_icd_10(code))) or (
-            system in _SNOMED and (diagnosis := from_snomed(code))
-        ):
-            found.append(diagnosis)
-    return Diagnosis.union(found, confirmed=segment.code(6) not in _NOT_CONFIRMED) if found else None

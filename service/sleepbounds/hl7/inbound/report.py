@@ -5,20 +5,21 @@ from typing import NamedTuple
 
 from sleepbounds.errors import MalformedError, UnsoundError, quoted
 from sleepbounds.hl7.inbound.observations import Obx, ObxStatus, read_observation
-from sleepbounds.hl7.outbound.rows import CONCLUSION
 from sleepbounds.hl7.parsing import UNREADABLE, Message, Segment, parse
 from sleepbounds.hl7.site import Site
-from sleepbounds.hl7.writing import OWN_CODES
+from sleepbounds.hl7.writing import CONCLUSION, OWN_CODES
 from sleepbounds.study.terms import Term
 
 SCORES = (Term.EPWORTH_SCORE, Term.BODY_MASS_INDEX)
+TEST_MESSAGE = ("test message", "MSH-11 says that it is not of a real patient")
+"""The ledger's entry for a study that was read from a test message."""
 
 # HL7 table 0123.
 _FINAL = ("F", "C", "M", "")
 _PRELIMINARY = ("P", "A", "R")
 _NOT_YET = ("O", "I", "S", "Y", "Z")
 _CANCELLED = "X"
-# HL7 table 0155. A sender that drops a field from the header has MSH-15 where MSH-14 belongs.
+# HL7 table 0155. One of these in MSH-14 is no continuation pointer: the sender has shifted MSH-15 there.
 _ACKNOWLEDGEMENT_TYPES = ("AL", "NE", "ER", "SU")
 # The fields that say whose and what kind of study it is.
 _MUST_BE_READABLE = {"MSH": (4,), "PID": (3,), "PV1": (19,), "ORC": (2, 3), "OBR": (2, 3, 4)}
@@ -51,6 +52,11 @@ class Report(NamedTuple):
         return self.requests[0]
 
     @property
+    def figures(self) -> list[Obx]:
+        """The indices and counts that have a value."""
+        return [each for each in self.observations if each.is_figure and each.has_value]
+
+    @property
     def is_preliminary(self) -> bool:
         return any(request.code(25) in _PRELIMINARY + _NOT_YET for request in self.requests)
 
@@ -61,7 +67,7 @@ class Report(NamedTuple):
             return Purpose.WITHDRAWAL
         if self._only_finalises:
             return Purpose.FINALISATION
-        if any(each.is_figure and each.has_value for each in self.observations):
+        if self.figures:
             return Purpose.RESULT
         obx_statuses = {each.status for each in self.observations if each.is_of_breathing}
         # An Epworth score, a PLMI or a remark that is deleted on its own does not withdraw the study.
@@ -80,7 +86,7 @@ class Report(NamedTuple):
     @property
     def _only_finalises(self) -> bool:
         left_out = [each for each in self.observations if each.is_unchanged and not each.has_value]
-        sent = [each for each in self.observations if each.is_figure and each.has_value]
+        sent = self.figures
         if not left_out or _changes(self.observations):
             return False
         if any(each.is_of_breathing for each in left_out):
@@ -99,7 +105,11 @@ def _changes(observations: list[Obx]) -> bool:
 
 def read_report(data: bytes, site: Site) -> Report:
     message = parse(data)
-    is_test = _check_header(message.header)
+    header = message.header
+    if (header.code(9), header.code(9, 2) or "R01") != ("ORU", "R01"):
+        cause = f"only ORU^R01 is read, not {quoted(header.field(9).text)}"
+        raise UnsupportedMessageError(cause, header.place(9))
+    is_test = is_test_message(header)
     if patients := message.all("PID")[1:]:
         raise UnsoundError("a second patient begins here; send one in a message", patients[0].place())
     _refuse_fragment(message)
@@ -109,23 +119,15 @@ def read_report(data: bytes, site: Site) -> Report:
     with_figures = {each.request.number for each in observations if each.is_figure}
     requests = [each for each in message.all("OBR") if each.number in with_figures] or message.all("OBR")
     if not requests:
-        raise MalformedError("there is no OBR segment, so no study", message.header.place())
+        raise MalformedError("there is no OBR segment, so no study", header.place())
     for request in requests:
         if request.field(3).part() != requests[0].field(3).part():
             raise UnsoundError("a second study begins here; send one in a message", request.place(3))
     return Report(message, requests, observations, is_test)
 
 
-def _check_header(header: Segment) -> bool:
-    """Refuse any message but an ORU^R01. Returns whether it is marked as a test (training or debugging)."""
-    if (header.code(9), header.code(9, 2) or "R01") != ("ORU", "R01"):
-        raise UnsupportedMessageError(
-            f"only ORU^R01 is read, not {quoted(header.field(9).text)}", header.place(9)
-        )
-    return is_test_message(header)
-
-
 def is_test_message(header: Segment) -> bool:
+    """Whether the message is marked as training or debugging."""
     if header.code(11) not in ("P", "T", "D"):
         cause = f"the processing id must be P, T or D, not {quoted(header.code(11))}"
         raise MalformedError(cause, header.place(11))

@@ -1,8 +1,7 @@
 """HL7 timestamps. One with no offset becomes an instant only if the site's time zone makes it unambiguous."""
 
 import re
-from calendar import monthrange
-from datetime import date, datetime, timedelta, timezone, tzinfo
+from datetime import date, datetime, time, timedelta, timezone, tzinfo
 from typing import NamedTuple
 
 from sleepbounds.hl7.parsing import Segment
@@ -61,15 +60,12 @@ def _when(text: str, zone: tzinfo | None) -> When:
     found = _TIME.fullmatch(text)
     if not found or int(found[1]) not in _YEARS:
         raise ValueError
-    year, *rest = (int(part) for part in found.groups()[:6] if part)
-    month, day, hour, minute, second = (*rest, *(1, 1, 0, 0, 0)[len(rest) :])
-    local = datetime(year, month, day, hour, minute, second)
-    if len(rest) < 2:
-        last_month = month if rest else 12
-        return When(DateRange(local.date(), date(year, last_month, monthrange(year, last_month)[1])))
-    days = DateRange(local.date(), local.date())
-    if len(rest) < 3:
+    numbers = [int(part) for part in found.groups()[:6] if part]
+    days = DateRange.of(*numbers[:3])
+    if len(numbers) <= 3:
         return When(days)
+    hour, minute, second = (*numbers[3:], 0, 0)[:3]
+    local = datetime.combine(days.first, time(hour, minute, second))
     if found[7]:
         offsets = {timedelta(hours=int(found[7]), minutes=int(found[7][0] + found[8]))}
     elif zone is None:

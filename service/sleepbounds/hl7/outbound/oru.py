@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from sleepbounds.errors import UnsoundError
 from sleepbounds.hl7.authorities import Authority, authority_of, system_of
+from sleepbounds.hl7.inbound.report import TEST_MESSAGE
 from sleepbounds.hl7.outbound.rows import ObxRow, result_rows, withdrawal_rows
 from sleepbounds.hl7.site import Site
 from sleepbounds.hl7.writing import (
@@ -23,14 +24,10 @@ from sleepbounds.hl7.writing import (
 from sleepbounds.result import Heading, Result
 from sleepbounds.study import Identifier
 from sleepbounds.study.digest import in_utc
-from sleepbounds.study.terms import POLYSOMNOGRAPHY_REPORT
+from sleepbounds.study.terms import POLYSOMNOGRAPHY_REPORT, SOCIAL_SECURITY
 
 MAX_CONTROL_ID = 20
 NO_SITE = Site()
-TEST_MESSAGE = ("test message", "MSH-11 says that it is not of a real patient")
-"""The ledger's entry for a study that was read from a test message."""
-
-SOCIAL_SECURITY = ("http://hl7.org/fhir/sid/us-ssn", "urn:oid:2.16.840.1.113883.4.1")
 
 
 class ResultStatus(StrEnum):
@@ -69,9 +66,9 @@ def result_message(
 ) -> bytes:
     """The message, unframed. The same arguments give the same bytes.
 
-    `replaced` is the result that a correction replaces. The rows that only it had are deleted at the
-    receiver. `patient` is the record number, where the caller has resolved it. Without
-    it the study's own identifiers go in PID-3, and UnknownPatientError is raised if it has none.
+    `replaced` is the result that a correction replaces. Rows that only it had are deleted at the receiver.
+    `patient` is the record number, if the caller has resolved it. Otherwise the study's own identifiers go
+    in PID-3, and UnknownPatientError is raised if it has none.
     """
     if not 0 < len(header.control_id) <= MAX_CONTROL_ID or header.time.tzinfo is None:
         raise ValueError("a header needs a control id of 1 to 20 characters, and a time with a zone")

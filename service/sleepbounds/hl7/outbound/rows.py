@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sleepbounds.hl7.writing import OWN_CODES, Value, text_lines
+from sleepbounds.hl7.writing import CONCLUSION, OWN_CODES, Value, text_lines
 from sleepbounds.result import Rate, Result, Ruling
 from sleepbounds.result.night import Dependence, Pattern
 from sleepbounds.result.night_wording import pattern_name, pattern_sentence
@@ -16,8 +16,6 @@ from sleepbounds.rules import Verdict, show_number
 from sleepbounds.study import MEASURES, Index, Measure
 from sleepbounds.study.measures import FRACTION, YES_OR_NO
 from sleepbounds.study.terms import EQUIVALENTS
-
-CONCLUSION = "conclusion"
 
 _PER_HOUR = ("/h", "per hour", "UCUM")
 _WITHDRAWN = "This result has been withdrawn. Do not use it."
