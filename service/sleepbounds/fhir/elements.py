@@ -31,8 +31,13 @@ def constant(element: object) -> msgspec.Raw:
     return msgspec.Raw(msgspec.json.encode(element))
 
 
+def present(element: Json) -> Json:
+    """The element without its empty children, which FHIR forbids."""
+    return {key: value for key, value in element.items() if value}
+
+
 def coding(standard: StandardCode) -> Json:
-    return {key: value for key, value in standard._asdict().items() if value}
+    return present(standard._asdict())
 
 
 @lru_cache(maxsize=1024)
@@ -91,11 +96,9 @@ def identifier(given: Identifier) -> Json:
 
 
 def reference(link: Link) -> Json:
-    parts = {
-        "reference": link.reference,
-        "identifier": identifier(link.identifier) if link.identifier else None,
-    }
-    return {key: value for key, value in parts.items() if value}
+    return present(
+        {"reference": link.reference, "identifier": link.identifier and identifier(link.identifier)}
+    )
 
 
 def date_time(moment: datetime) -> str:

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import msgspec
 
 from sleepbounds.errors import InputError, InUseError
-from sleepbounds.fhir.elements import Json
+from sleepbounds.fhir.elements import TERMINOLOGY, Json
 
-IN_USE = {"system": "http://terminology.hl7.org/CodeSystem/operation-outcome", "code": "MSG_DUPLICATE_ID"}
+IN_USE = {"system": f"{TERMINOLOGY}operation-outcome", "code": "MSG_DUPLICATE_ID"}
 """Tells a client an `InUseError` from other conflicts."""
 
 

@@ -1,6 +1,5 @@
 """FHIR dates and times. A time of day means nothing without its zone offset."""
 
-import calendar
 import operator
 import re
 from collections.abc import Callable, Sequence
@@ -67,12 +66,8 @@ def days(text: str, place: str) -> DateRange:
         day = instant(text, place).date()
         return DateRange(day, day)
     if found := _DATE.fullmatch(text):
-        year, month, day_of_month = found.groups()
         with suppress(ValueError):
-            first = date(int(year), int(month or 1), int(day_of_month or 1))
-            last_month = int(month or 12)
-            last_day = int(day_of_month or calendar.monthrange(first.year, last_month)[1])
-            return DateRange(first, date(first.year, last_month, last_day))
+            return DateRange.of(*(int(part) for part in found.groups() if part))
     raise MalformedError(f"not valid FHIR: {quoted(text)} is not a date", place)
 
 

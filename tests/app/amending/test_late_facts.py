@@ -108,6 +108,7 @@ def test_a_later_addition_corrects_an_earlier(service, add, latest):
         (bundle(bmi(900)), 422),
         (bundle(HALF_A_YEAR_ON, count("hypopnea", 5)), 422),
         (bundle(), 422),
+        (encoded(bundle(condition("I10") | {"note": 1e99})).replace(b"1e+99", b"1e+999"), 422),
         ({"resourceType": "Patient"}, 400),
     ],
 )

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from sleepbounds.fhir.elements import Json
+from sleepbounds.fhir.elements import Json, present
 from sleepbounds.result import Result
 from sleepbounds.rules import Rule, Verdict
 
@@ -40,11 +40,11 @@ class Card(NamedTuple):
             "source": {"label": "sleepbounds"},
             "links": report_url and [{"label": "Open the report", "url": report_url, "type": "absolute"}],
         }
-        return {name: value for name, value in card.items() if value}
+        return present(card)
 
 
 def borderline_card(stored: StoredResult) -> Card | None:
-    """Only if the headline verdict is uncertain."""
+    """None unless the headline verdict is uncertain."""
     decision = stored.result.decisions[stored.result.headline]
     if not decision.uncertain:
         return None
@@ -54,7 +54,7 @@ def borderline_card(stored: StoredResult) -> Card | None:
 
 
 def coverage_card(stored: StoredResult, rule: Rule) -> Card | None:
-    """None if the rule is met under its own policy. One that the site or a submitter chose binds no payer."""
+    """None if the rule is met under its own policy. A payer is not bound by the site's or the sender's."""
     title, policy = rule.cited, rule.policy
     decision = stored.result.decisions[rule.id]
     verdict = decision.by_policy[policy]

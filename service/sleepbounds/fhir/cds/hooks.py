@@ -120,7 +120,7 @@ class HookCall(Struct, rename="camel"):
 
 
 def _day_of(order: _Order) -> date | None:
-    """As the prescriber's own clock gave it."""
+    """The day on which the order was written, in the prescriber's own time zone."""
     try:
         return date.fromisoformat((order.authored_on or "")[:10])
     except ValueError:

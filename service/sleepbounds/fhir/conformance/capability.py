@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from sleepbounds.fhir.elements import FHIR_JSON, FHIR_XML, Json, canonical, date_time
+from sleepbounds.fhir.elements import FHIR_JSON, FHIR_XML, Json, canonical, date_time, present
 from sleepbounds.fhir.results.bundle import software_version
 from sleepbounds.fhir.results.terms import Profile
 from sleepbounds.fhir.search.query import Parameter
@@ -65,7 +65,7 @@ def _resource(name: str, offers: list[Offer]) -> Json:
         ],
         "operation": _operations(offers),
     }
-    return {key: value for key, value in parts.items() if value}
+    return present(parts)
 
 
 def _operations(offers: Iterable[Offer]) -> list[Json]:

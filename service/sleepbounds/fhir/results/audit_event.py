@@ -59,7 +59,7 @@ def _agent(role: str, who: Json, requestor: bool) -> Json:
 
 
 def _people(access: AccessEvent) -> list[Json]:
-    """They are identifiers and no references, since they name resources of another server, or none."""
+    """The people for whom the caller acted. They are not resources here, so are named by identifier."""
     named = {"sub": access.subject, "fhirUser": access.fhir_user, "userId": access.hook_user}
     return [
         {"who": {"identifier": {"type": {"text": claim}, "value": name}, "display": name}, "requestor": False}

@@ -107,7 +107,7 @@ def document(bundle: Json, study_id: str, recipient: Recipient) -> Json:
         "date": report["issued"],
         "description": form["title"],
         "content": [{"attachment": form | {"creation": report["issued"]}}],
-        "context": {key: value for key, value in context.items() if value},
+        "context": elements.present(context),
     }
 
 

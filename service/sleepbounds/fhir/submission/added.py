@@ -1,4 +1,4 @@
-"""Facts that were added to a stored study on purpose: as they are sent, and as they are sealed."""
+"""Facts that someone adds to a stored study: reading them from a request, and their sealed form."""
 
 from collections.abc import Collection
 from datetime import date
@@ -8,8 +8,11 @@ import msgspec
 from msgspec import Raw, Struct
 
 from sleepbounds.errors import UnsoundError
-from sleepbounds.fhir.elements import concept
+from sleepbounds.fhir.decoding import decode
+from sleepbounds.fhir.elements import Json, concept
 from sleepbounds.fhir.submission.code_map import CodeMap
+from sleepbounds.fhir.submission.conditions import WHY_VOID
+from sleepbounds.fhir.submission.observations import VOID_STATUSES
 from sleepbounds.fhir.submission.read import draft_bundle
 from sleepbounds.fhir.submission.write import condition_resource
 from sleepbounds.study import Condition, Draft, Patient, Score
@@ -17,7 +20,7 @@ from sleepbounds.study.assembly.facts import check_added_scores
 from sleepbounds.study.terms import Term
 
 _NEEDED = (Term.EPWORTH_SCORE, Term.BODY_MASS_INDEX, "birth date", "Condition")
-_VOID = ("entered-in-error", "cancelled", "refuted or entered in error")
+_VOID = (*VOID_STATUSES, WHY_VOID)
 
 
 class AddedScore(Struct, frozen=True):
@@ -40,7 +43,7 @@ class Added(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @classmethod
     def of(cls, draft: Draft, conditions: tuple[Raw, ...] = ()) -> Self:
-        """A study may go on without a fact that cannot be read. Here the fact is all that was sent."""
+        """Unlike in a study, a fact that cannot be read is refused, since facts are all that was sent."""
         for what, reason in draft.skipped:
             if what in _NEEDED and reason not in _VOID:
                 raise UnsoundError(f"the {what} cannot be added: {reason}", draft.locate(-1))
@@ -59,9 +62,8 @@ class Added(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 def stated_conditions(present: Collection[Condition], absent: Collection[Condition]) -> tuple[Raw, ...]:
     """What a physician has ticked and unticked, as the Conditions that a sender would write."""
-    stated = [(each, "confirmed") for each in sorted(present)] + [
-        (each, "refuted") for each in sorted(absent)
-    ]
+    stated = [(each, "confirmed") for each in sorted(present)]
+    stated += [(each, "refuted") for each in sorted(absent)]
     return tuple(
         Raw(msgspec.json.encode(condition_resource(concept(code), "active", status)))
         for code, status in stated
@@ -78,7 +80,7 @@ def read_added(bundle: str, codes: CodeMap) -> tuple[Patient | None, Added]:
     draft = draft_bundle(bundle, codes)
     if draft.marks.number or draft.summaries:
         raise UnsoundError("only the patient's facts can be added; send a new scoring to $analyze", "Bundle")
-    resources = (entry.get("resource") or {} for entry in msgspec.json.decode(bundle).get("entry", ()))
+    resources = (entry.get("resource") or {} for entry in decode(bundle, Json, "Bundle").get("entry", ()))
     conditions = {
         msgspec.json.encode(each, order="sorted")
         for each in resources

@@ -4,14 +4,18 @@ from datetime import date
 
 from sleepbounds.errors import MalformedError, quoted
 from sleepbounds.fhir import structs, times
+from sleepbounds.fhir.elements import TERMINOLOGY
 from sleepbounds.fhir.submission.code_map import CodeMap
 from sleepbounds.study import Condition, Diagnosis, NeverCounted, Problem
 from sleepbounds.study.conditions import from_icd_10, from_snomed
 from sleepbounds.study.terms import SNOMED
 
 _ICD_10 = ("http://hl7.org/fhir/sid/icd-10", "urn:oid:2.16.840.1.113883.6.90")
-CLINICAL_STATUS = "http://terminology.hl7.org/CodeSystem/condition-clinical"
-VERIFICATION_STATUS = "http://terminology.hl7.org/CodeSystem/condition-ver-status"
+CLINICAL_STATUS = f"{TERMINOLOGY}condition-clinical"
+VERIFICATION_STATUS = f"{TERMINOLOGY}condition-ver-status"
+WHY_VOID = "refuted or entered in error"
+"""The ledger's reason for skipping a void Condition."""
+
 _ONGOING = {"active", "recurrence", "relapse"}
 _OVER = {"inactive", "remission", "resolved"}
 _SUSPECTED = {"unconfirmed", "provisional", "differential"}

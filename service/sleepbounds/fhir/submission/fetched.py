@@ -56,7 +56,7 @@ class Fetched(Struct, frozen=True, kw_only=True):
     failure: str | None = None
     """Why the fetch failed, while the result is to wait for it."""
     ehr_asked: bool = True
-    """False where there are only amendments, so that a missing part is no failed fetch."""
+    """False if the supplement holds only amendments. A missing part is then not a failed fetch."""
     made_final: MadeFinal | None = None
     added: tuple[Added, ...] = ()
     """Oldest first. Unlike the other amendments, these pass to a lab's correction of the study."""
@@ -117,7 +117,7 @@ def _with_later(scores: list[Score], added: tuple[AddedScore, ...], takes_back: 
 
 
 def _add_later_problems(draft: Draft, conditions: tuple[Raw, ...], codes: CodeMap) -> None:
-    """One that is refuted or resolved takes the place of what was known of that condition."""
+    """An added Condition that is refuted or resolved replaces what was known of that condition."""
     problems = list(filter(None, (_problem(each, codes) for each in conditions)))
     ended: set[Condition] = set()
     for problem in problems:

@@ -46,10 +46,8 @@ class MarkReader:
         if kind is EventKind.DESATURATION:
             for row, (at, event) in enumerate(entries.items()):
                 if is_percentage(event) and not is_duration(event) and values.has_value(event):
-                    details[row] = (
-                        values.number(event, Dimension.PERCENT, entry_path(at)),
-                        *details[row][1:],
-                    )
+                    depth = values.number(event, Dimension.PERCENT, entry_path(at))
+                    details[row] = (depth, *details[row][1:])
         depths, arousals, nadirs = zip(*details, strict=True) if details else ((), (), ())
         if nadirs.count(None) < len(nadirs):
             self._nadirs += [each for each in enumerate(nadirs, len(self._periods)) if each[1] is not None]
@@ -66,11 +64,11 @@ class MarkReader:
             place = entry_path(at)
             value = values.concept(first, place)
             meaning = self._codes.meaning(value, place)
-            # Time in an unknown position only goes missing from the indices by position.
             if not values.has_value(first):
                 name = Term.SLEEP_STAGE if vocabulary is Stage else Term.BODY_POSITION
                 self._draft.skip(name, "it has no value", len(alike))
             elif isinstance(meaning, NeverCounted) or (vocabulary is Position and meaning is None):
+                # An unknown position is safe to skip: its time is lost only to the indices by position.
                 self._draft.skip(describe(value), f"not a known {vocabulary.__name__.lower()}", len(alike))
             elif isinstance(meaning, vocabulary):
                 self._add(meaning, alike, [math.nan] * len(alike), [AROUSAL_NOT_STATED] * len(alike), scorer)

@@ -37,13 +37,13 @@ from sleepbounds.study.terms import (
     HYPOPNEA_TOTAL,
     POLYSOMNOGRAPHY_PANEL,
     POLYSOMNOGRAPHY_REPORT,
+    StandardCode,
     Term,
 )
 from sleepbounds.study.units import Dimension
 
 VOID_STATUSES = ("entered-in-error", "cancelled")
 _NOT_FINAL = ("registered", "preliminary")
-_PANELS = (POLYSOMNOGRAPHY_PANEL[:2], POLYSOMNOGRAPHY_REPORT[:2])
 _READ = {
     *EventKind,
     *Index,
@@ -137,7 +137,7 @@ class ObservationReader:
         meaning = self._codes.meaning(code, f"{place}.code")
         if meaning is NeverCounted.ARTIFACT:
             self._read_artifacts(entries)
-        if first.component and any((each.system, each.code) in _PANELS for each in code.coding):
+        if first.component and _has_code(code, POLYSOMNOGRAPHY_PANEL, POLYSOMNOGRAPHY_REPORT):
             self._read_panels(entries)
         if isinstance(meaning, NeverCounted):
             name = describe(code) if meaning is NeverCounted.IGNORED else meaning
@@ -146,7 +146,7 @@ class ObservationReader:
             return self._read_lab_terms(meaning, entries)
         if meaning is None or meaning not in _READ:
             return self._unknown.skip(code, entries)
-        values.refuse_modifier(bool(first.modifier_extension), place)
+        values.refuse_modifier(first.modifier_extension, place)
         if meaning is not Term.STUDY and (first.data_absent_reason or first.value_boolean is False):
             if first.data_absent_reason:
                 return self._figures.skip_empty(meaning, at)
@@ -155,7 +155,7 @@ class ObservationReader:
 
     def _read_lab_terms(self, meaning: str, entries: Entries) -> None:
         for at, one in entries.items():
-            values.refuse_modifier(bool(one.modifier_extension), entry_path(at))
+            values.refuse_modifier(one.modifier_extension, entry_path(at))
             if one.data_absent_reason:
                 self._draft.skip(meaning, "it has no value")
             else:
@@ -169,7 +169,6 @@ class ObservationReader:
                 start_s, end_s = times.span(one, entry_path(at))
             if one.value_boolean is False or one.data_absent_reason:
                 continue
-            # With a time as its value, the period may be the night and the value the artifact within it.
             if start_s is None or end_s is None or not _fills(one, end_s - start_s):
                 self._untimed_artifact = True
             else:
@@ -178,7 +177,7 @@ class ObservationReader:
     def _read_panels(self, entries: Entries) -> None:
         """A panel may hold its figures as components. Each is read as an Observation of its own."""
         for at, panel in entries.items():
-            values.refuse_modifier(bool(panel.modifier_extension), entry_path(at))
+            values.refuse_modifier(panel.modifier_extension, entry_path(at))
             for meaning, component, _ in values.components(
                 bytes(panel.component), self._codes, entry_path(at), keep_empty=True
             ):
@@ -198,7 +197,7 @@ class ObservationReader:
         if isinstance(meaning, EventKind):
             self._read_events(meaning, code, entries, scorer)
         elif isinstance(meaning, Index):
-            is_total = any((coding.system, coding.code) == BREATHING_TOTAL[:2] for coding in code.coding)
+            is_total = _has_code(code, BREATHING_TOTAL)
             dimension = Dimension.COUNT if is_total else Dimension.RATE
             self._figures.add(meaning, dimension, entries, scorer, is_total=is_total)
         elif meaning is Term.RESIDUAL_AHI:
@@ -221,7 +220,7 @@ class ObservationReader:
         if all((coding.system, coding.code) in COUNT_CODES for coding in code.coding) and code.coding:
             counts = entries
         if counts:
-            is_total = any((coding.system, coding.code) == HYPOPNEA_TOTAL[:2] for coding in code.coding)
+            is_total = _has_code(code, HYPOPNEA_TOTAL)
             self._figures.add(kind, Dimension.COUNT, counts, scorer, is_total=is_total)
             entries = {at: one for at, one in entries.items() if at not in counts}
         self._marks.add_events(kind, entries, scorer)
@@ -253,7 +252,12 @@ def read_score(observation: Observation, dimension: Dimension, entry: int) -> Sc
     )
 
 
+def _has_code(concept: Concept, *codes: StandardCode) -> bool:
+    return any((one.system, one.code) == (each.system, each.code) for one in concept.coding for each in codes)
+
+
 def _fills(artifact: Observation, length_s: float) -> bool:
+    """Whether the whole period is artifact. It may instead be the night, with a total as its value."""
     if artifact.value_quantity is None:
         return artifact.value_integer in (None, 1)
     with suppress(InputError):

@@ -8,7 +8,7 @@ from sleepbounds.errors import TooLargeError, UnsoundError
 from sleepbounds.fhir import structs, times
 from sleepbounds.fhir.decoding import decode, entry_path
 from sleepbounds.fhir.submission.code_map import CodeMap, words_of
-from sleepbounds.fhir.submission.conditions import is_void, named_by, read_problem
+from sleepbounds.fhir.submission.conditions import WHY_VOID, is_void, named_by, read_problem
 from sleepbounds.fhir.submission.observations import VOID_STATUSES, ObservationReader
 from sleepbounds.fhir.submission.references import Resolver, aliases_of, link_to, sole_patient
 from sleepbounds.fhir.submission.values import optional, refuse_modifier
@@ -33,8 +33,8 @@ def draft_bundle(data: bytes | str, codes: CodeMap) -> Draft:
 
     observations, others = {}, []
     for at, entry in enumerate(entries):
-        if entry.modifier_extension:
-            refuse_modifier(True, f"Bundle.entry[{at}]")
+        if entry.modifier_extension:  # checked here to save building a place for every entry
+            refuse_modifier(entry.modifier_extension, f"Bundle.entry[{at}]")
         if type(entry.resource) is structs.Observation:
             observations[at] = entry.resource
         elif entry.resource is not None:
@@ -78,13 +78,13 @@ def _read_others(
     for at, entry in entries:
         resource, place, subject = entry.resource, entry_path(at), None
         if isinstance(resource, structs.Patient):
-            refuse_modifier(bool(resource.modifier_extension), place)
+            refuse_modifier(resource.modifier_extension, place)
             patients.append((resource, entry.full_url, at))
         elif isinstance(resource, structs.Condition) and is_void(resource, place):
-            draft.skip("Condition", "refuted or entered in error")
+            draft.skip("Condition", WHY_VOID)
             draft.refuted |= named_by(resource, codes, place)
         elif isinstance(resource, structs.Condition):
-            refuse_modifier(bool(resource.modifier_extension), place)
+            refuse_modifier(resource.modifier_extension, place)
             problem = Problem(None)  # an entry that cannot be read could be any condition
             with optional("Condition", draft):
                 problem = read_problem(resource, codes, place)

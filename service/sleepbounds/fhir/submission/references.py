@@ -26,7 +26,7 @@ def identifiers_of(given: list[structs.Identifier] | tuple[structs.Identifier, .
 
 
 def record_numbers(given: Iterable[structs.Identifier]) -> list[str]:
-    """As keys: the identifiers in use, but for those whose type says that they number something else."""
+    """The identifiers in use, as keys. One whose type says that it is no record number is left out."""
     return [
         str(identifier)
         for one in given

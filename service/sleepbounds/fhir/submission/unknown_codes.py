@@ -28,21 +28,21 @@ class UnknownCodes:
         self._draft = draft
         self._brief: list[tuple[Concept, int, float, float]] = []
         self._named: list[tuple[Concept, int]] = []
-        self._parts: list[tuple[Concept, int]] = []
+        self._rates: list[tuple[Concept, int]] = []
 
     def skip(self, code: Concept, entries: Entries) -> None:
         words = words_of(code)
         self._draft.skip(describe(code), "unknown code", len(entries))
         if names_breathing_or_stage(words):
             if all(_is_in(Dimension.RATE, each) for each in entries.values()):
-                self._parts.append((code, min(entries)))
+                self._rates.append((code, min(entries)))
             elif not all(map(_is_summary, entries, entries.values())):
                 self._named.append((code, min(entries)))
         is_note = _NOTE.search(words)
         for at, observation in entries.items():
             if is_note and not names_breathing_or_stage(observation.value_string or ""):
                 continue
-            # With a single time, it may be an event if it has no value or a length. A measurement is none.
+            # One at a single instant is a measurement, not an event, unless its value is absent or a length.
             if observation.effective_period or is_duration(observation) or not _is_measured(observation):
                 start_s, end_s = times.span(observation, entry_path(at))
                 end_s = end_s if observation.effective_period else start_s
@@ -51,7 +51,7 @@ class UnknownCodes:
 
     def refuse_those_that_may_count(self, unknown_stages: dict[str, str]) -> None:
         """Call when all else is in the draft. All are named at once, so that a feed is mapped in one go."""
-        named = self._named + ([] if self._parts and self._has_all_breathing() else self._parts)
+        named = self._named + ([] if self._rates and self._has_all_breathing() else self._rates)
         faults: dict[str, tuple[str, str]] = {}
         for why, found in (
             ("names a breathing event or a stage", named),

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from enum import StrEnum
 from typing import TypeVar
 
+from msgspec import Raw
+
 from sleepbounds.errors import MalformedError, UnsoundError, quoted
 from sleepbounds.fhir.decoding import decode
 from sleepbounds.fhir.structs import Concept, Valued
@@ -31,7 +33,7 @@ def number(valued: Valued, dimension: Dimension, place: str) -> float:
 
 @contextmanager
 def optional(what: str, draft: Draft) -> Iterator[None]:
-    """Around the reading of something that no index needs: if it cannot be read, it is unknown."""
+    """Wraps the reading of something that no index needs. If that fails, the ledger lists it as skipped."""
     try:
         yield
     except (MalformedError, UnsoundError):
@@ -62,13 +64,9 @@ def coded(valued: Valued, vocabulary: type[_Code], codes: CodeMap, place: str) -
     value = concept(valued, place)
     meaning = codes.meaning(value, place)
     if not isinstance(meaning, vocabulary):
-        raise unknown_value(value, vocabulary, place)
+        cause = f"the value {quoted(describe(value), 120)} is none of {', '.join(vocabulary)}; "
+        raise UnsoundError((cause, HOW_TO_MAP), place)
     return meaning
-
-
-def unknown_value(value: Concept, vocabulary: type[StrEnum], place: str) -> UnsoundError:
-    cause = f"the value {quoted(describe(value), 120)} is none of {', '.join(vocabulary)}"
-    return UnsoundError((f"{cause}; ", HOW_TO_MAP), place)
 
 
 def components(
@@ -76,17 +74,17 @@ def components(
 ) -> list[tuple[str | None, Valued, str]]:
     """Each component that has a value, with its meaning and its place.
 
-    With `keep_empty`, so are those that have neither a value nor a reason for its absence.
+    `keep_empty` adds those that have neither a value nor a reason for its absence.
     """
     found = []
     for position, component in enumerate(decode(raw, list[Valued], f"{place}.component") if raw else ()):
         here = f"{place}.component[{position}]"
-        refuse_modifier(bool(component.modifier_extension), here)
+        refuse_modifier(component.modifier_extension, here)
         if component.data_absent_reason is None and (has_value(component) or keep_empty):
             found.append((codes.meaning_of_json(bytes(component.code), here), component, here))
     return found
 
 
-def refuse_modifier(has_modifier: bool, place: str) -> None:
-    if has_modifier:
+def refuse_modifier(extension: Raw, place: str) -> None:
+    if extension:
         raise UnsoundError("a modifierExtension may change what this means, and none is understood", place)

@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime, timedelta
 from msgspec.structs import astuple
 
 from sleepbounds.fhir import elements
-from sleepbounds.fhir.elements import Json, concept, quantity, valued
+from sleepbounds.fhir.elements import Json, concept, present, quantity, valued
 from sleepbounds.fhir.submission.conditions import CLINICAL_STATUS, VERIFICATION_STATUS
 from sleepbounds.fhir.submission.hypnodensity import hypnodensity_observation
 from sleepbounds.study import Facts, LabFigure, Link, Recording, Scoring, Study, study_digest
@@ -43,7 +43,7 @@ def submission_bundle(study: Study) -> Json:
     if patient := _patient(study):
         reference = (study.patient.link.reference or "") if study.patient else ""
         url = reference if reference.startswith("urn:") else uuid.uuid5(namespace, "patient").urn
-        # A reader would take the URL of a patient who is not named for their id.
+        # An unnamed patient gets no URL, because a reader would take it for their id.
         address = {"fullUrl": url} if study.patient else {}
         entries.insert(0, {**address, "resource": {"resourceType": "Patient", **patient}})
     return {"resourceType": "Bundle", "type": "collection", "entry": entries}
@@ -55,12 +55,8 @@ def _patient(study: Study) -> Json:
         name = {"family": patient.family_name, "given": [patient.given_name] if patient.given_name else None}
         found["id"] = patient.key.removeprefix("Patient/") if patient.key.startswith("Patient/") else None
         found["identifier"] = [elements.identifier(each) for each in patient.identifiers]
-        found["name"] = [_present(name)] if _present(name) else None
-    return _present(found)
-
-
-def _present(element: Json) -> Json:
-    return {key: value for key, value in element.items() if value}
+        found["name"] = [present(name)] if present(name) else None
+    return present(found)
 
 
 class _Axis:
@@ -119,7 +115,7 @@ def _header(recording: Recording, scoring: Scoring, study: Study, axis: _Axis) -
     remarks = ((Term.INPUT_CAUTION, study.cautions), (Term.INPUT_NOTE, study.notes))
     components += [valued(code, "valueString", text) for code, texts in remarks for text in texts]
     when = {"effectiveDateTime": str(study.day)} if only_a_day else axis.period(0, recording.duration_ms)
-    return _present(
+    return present(
         {
             "identifier": [elements.identifier(study.identifier)] if study.identifier else None,
             "basedOn": [elements.reference(order) for order in study.orders],
@@ -148,7 +144,7 @@ def _marks(scoring: Scoring, recording: Recording, axis: _Axis) -> Iterator[Json
             components.append(elements.figure(LabFigure.NADIR_SPO2, nadirs[start_ms]))
         if arousal != AROUSAL_NOT_STATED:
             components.append(valued(EventKind.AROUSAL, "valueBoolean", bool(arousal)))
-        yield _present(
+        yield present(
             {"code": concept(MARKS[mark]), **axis.period(start_ms, end_ms), "component": components}
         )
 
@@ -172,11 +168,11 @@ def _scores(study: Study) -> Iterator[Json]:
     facts, last_day = study.facts, study.end.date() if study.end else study.day
 
     def when(day: date | None) -> Json:
-        # It counted when the study was read, so it must count again however late it was taken.
+        # A score taken after the study is marked as added later, or it would not count when read back.
         later = (
             [valued(Term.ADDED_LATER, "valueBoolean", True)] if day and last_day and day > last_day else None
         )
-        return _present({"effectiveDateTime": day and str(day), "component": later})
+        return present({"effectiveDateTime": day and str(day), "component": later})
 
     if facts.epworth is not None:
         yield valued(Term.EPWORTH_SCORE, "valueInteger", facts.epworth) | when(facts.epworth_day)
