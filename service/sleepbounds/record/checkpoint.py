@@ -1,4 +1,4 @@
-"""The end of the chain on some day, as one line to keep away from the database.
+"""A checkpoint: the end of the chain at some moment, as one line to be kept outside the database.
 
 A record's link lies inside its body, so following the links would show other patients' data. A checkpoint
 therefore also has a trail: a running hash of all the digests, which can be followed with the digests alone.

@@ -45,7 +45,7 @@ class Trail(Struct, frozen=True, forbid_unknown_fields=True):
     start: str
     """The trail at record `after`."""
     digests: list[str]
-    """Of every later record, whoever's it is."""
+    """The digest of every later record, including those of other patients."""
 
 
 class EvidenceExport(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -110,7 +110,7 @@ def check_evidence(
 
 
 def _doubt(opened: list[Record[Entry]], reached: int, held: set[Checkpoint], must_tie: bool) -> str | None:
-    """An honest old export and a forged one that was cut short look the same, until the trail is longer."""
+    """Why the export is not proved. Only a longer trail tells an honest old export from a forged one."""
     last = max((each.number for each in held if each.trail), default=0)
     if any(reached < each.number <= last for each in opened):
         return (
@@ -161,7 +161,7 @@ def _keys_in(record: Record[Entry]) -> set[str]:
 
 
 def _joined(patient: str, opened: list[Record[Entry]]) -> set[str]:
-    """The keys that the sealed records themselves join to the patient's."""
+    """The patient's key, and every key that the sealed records join to it."""
     undone = {each.entry.undoes for each in opened if isinstance(each.entry, Act)}
     groups = [
         _keys_in(each)
@@ -177,6 +177,7 @@ def _joined(patient: str, opened: list[Record[Entry]]) -> set[str]:
 def _causes(
     record: Record[Entry], keys: set[str], intact: set[str], analyses: Mapping[str, AnalysisEntry]
 ) -> Iterator[str]:
+    """What is wrong with a record whose seal holds: it does not belong here, or names what is missing."""
     reports: list[str] = []
     if is_analysis(record):
         entry = record.entry
@@ -187,6 +188,7 @@ def _causes(
         )
         reports = [entry.replaces] if entry.replaces else []
     elif isinstance(record.entry, WithdrawalEntry):
+        # It may have been made under another key, so its reports show whose it is.
         reports = list(record.entry.reports)
         if not reports and record.entry.patient not in keys:
             yield "it is another patient's"

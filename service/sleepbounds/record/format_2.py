@@ -28,11 +28,11 @@ def project(number: int, entry: AnalysisEntry) -> tuple[AnalysisRow, list[Findin
         study_end=_moment(study.end or first, time.max),
         study_day=result.date,
     )
-    return analysis, list(_findings(number, result, own_time_unless=None if study.end else study.start))
+    return analysis, list(_findings(number, result, study_time=None if study.end else study.start))
 
 
-def _findings(number: int, result: Result, own_time_unless: datetime | None) -> Iterator[FindingRow]:
-    """One for each Observation of the result's Bundle. A night that has the study's time needs none."""
+def _findings(number: int, result: Result, study_time: datetime | None) -> Iterator[FindingRow]:
+    """One row for each Observation of the Bundle. A night has its own time unless that is `study_time`."""
     main = result.main_index
     for index in result.indices:
         yield FindingRow(number, index, index, method=result.hypopnea_rule if index is main else None)
@@ -42,7 +42,7 @@ def _findings(number: int, result: Result, own_time_unless: datetime | None) -> 
     for place, night in enumerate(result.nights, 1):
         if main in night.indices:
             start = night.start or None
-            is_own = _moment(start, time.min) != _moment(own_time_unless, time.min)
+            is_own = _moment(start, time.min) != _moment(study_time, time.min)
             first, last = (_moment(start, of_day) if is_own else None for of_day in (time.min, time.max))
             yield FindingRow(number, f"night-{place}", "night-index", own_start=first, own_end=last)
     if result.treated and main in result.treated.indices:

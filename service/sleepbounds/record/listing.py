@@ -18,7 +18,7 @@ UNDATED = date.min
 """Stands for the day of a study that has none, which puts it last."""
 
 ALL, UNREVIEWED, UNLISTED = "all", "unreviewed", "unlisted"
-# The starts of terms. The first three go on with a rule's id, or with nothing for the headline rule.
+# The prefixes of terms. The first three are followed by a rule's id, or by nothing for the headline.
 APPLIES, UNCERTAIN, NEEDS_INFORMATION = "rule:", "uncertain:", "needs-information:"
 NAME, ACCESSION, KEY = "name:", "accession:", "key:"
 
@@ -28,9 +28,9 @@ _LONGEST_KEY_BYTES = 1024
 class Listing(NamedTuple):
     day: date
     of_patient: frozenset[str]
-    """A key goes on naming its patient when a later revision leaves it out, so these terms stay."""
+    """The terms of the patient's keys. They stay, since a key holds even if a later revision omits it."""
     of_revision: frozenset[str] = frozenset()
-    """These go when another revision takes this one's place."""
+    """The terms that are removed when another revision replaces this one."""
 
     def terms(self, is_latest: bool, is_unreviewed: bool) -> frozenset[str]:
         own = self.of_revision if is_latest else frozenset()
@@ -38,7 +38,7 @@ class Listing(NamedTuple):
 
 
 def listing_of(entry: Entry, result: Result | None = None) -> Listing:
-    """`result` is that of an analysis."""
+    """An analysis is listed only if its `result` is given."""
     if isinstance(entry, Merge | KeyLink):
         return Listing(UNDATED, _key_terms([entry.patient, entry.other]))
     if not isinstance(entry, AnalysisEntry) or result is None:
@@ -57,7 +57,7 @@ def listing_of(entry: Entry, result: Result | None = None) -> Listing:
 
 
 def keys_start(number: str) -> str:
-    """How the terms of every key with this bare id or number start. The key itself follows."""
+    """The prefix of the term of every key with this bare id or number. The key itself follows it."""
     return f"{KEY}{folded_number(number)}\t"
 
 

@@ -60,7 +60,7 @@ def known_on(day: date, revisions: Sequence[AnalysisRow]) -> KnownRevision | Non
         (each.issued, -each.revision, each) for each in ordered if each.issued and each.issued.date() <= day
     ]
     if issued:
-        # Of revisions issued at the same moment, the later ones hold what was added here since.
+        # Of revisions that the lab issued at the same moment, take the first. The others are our amendments.
         return KnownRevision(max(issued)[-1], reconstructed=True)
     first = ordered[0]
     if first.issued is None and (first.study_day is None or first.study_day <= day):

@@ -53,7 +53,7 @@ def finding_of(rule: str) -> str:
 
 
 def analysis_row(number: int, entry: AnalysisEntry, status: str, known_as: Identifier | None) -> AnalysisRow:
-    """What all formats share. Each adds the study's times."""
+    """The part of the row that all formats share. Each format then fills in the study's times."""
     return AnalysisRow(
         record_number=number,
         id=entry.id,

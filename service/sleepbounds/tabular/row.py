@@ -5,12 +5,7 @@ from datetime import date, datetime, time
 from typing import Protocol, TypeVar
 
 from sleepbounds.errors import MalformedError, quoted
-from sleepbounds.tabular.spelling import (
-    Ambiguous,
-    DateOrder,
-    parse_moment,
-    parse_number,
-)
+from sleepbounds.tabular.spelling import Ambiguous, DateOrder, parse_moment, parse_number
 
 _Value = TypeVar("_Value")
 BLANKS = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null"})

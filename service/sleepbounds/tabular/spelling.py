@@ -73,7 +73,7 @@ _NO_MOMENT = "is not a date or a time; write it like 2026-03-14 23:05:00"
 def parse_moment(text: str, order: DateOrder | None = None) -> datetime | date | time:
     """A date, a clock time or both. `order` is needed only for an ambiguous date, such as 01/02/2026."""
     found = _match_moment(text)
-    if not (found and text):
+    if not found:
         raise ValueError(_NO_MOMENT)
     try:
         day = _day(found[1], found[2], found[3], order) if found[1] else None

@@ -19,11 +19,7 @@ from sleepbounds.study.limits import MAX_LAB_FILE_LINES, MEAN_CELLS_IN_LINE
 from sleepbounds.tabular.delimited import split_rows
 from sleepbounds.tabular.header import MOST_ROWS_ABOVE_HEADER, find_header, find_sheet, find_units
 from sleepbounds.tabular.row import Row
-from sleepbounds.tabular.spelling import (
-    DateOrder,
-    date_orders,
-    decimal_marks,
-)
+from sleepbounds.tabular.spelling import DateOrder, date_orders, decimal_marks
 from sleepbounds.tabular.text import decode_lines, fold, lines_of
 from sleepbounds.tabular.workbook import ZIP_START, sheets_of
 

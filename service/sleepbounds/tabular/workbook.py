@@ -26,9 +26,8 @@ def sheets_of(data: bytes) -> dict[str, str]:
     """The visible sheets by name. A line of the text is a row of the sheet."""
     try:
         _check_archive(data)
-        with warnings.catch_warnings(
-            action="ignore"
-        ):  # openpyxl warns of styles and extensions that it drops
+        # openpyxl warns of every style and extension that it drops.
+        with warnings.catch_warnings(action="ignore"):
             return dict(_sheets(data))
     except InputError:
         raise
@@ -48,16 +47,16 @@ def _check_archive(data: bytes) -> None:
         loaded = streamed = 0
         for part in archive.infolist():
             check_namespaces(content := archive.read(part))
+            is_sheet = part.filename.startswith("xl/worksheets/")
             if part.filename.endswith(".xml"):
                 check_xml_texts(content)
-            if part.filename.startswith("xl/worksheets/"):
-                if part.filename.endswith(".xml") and any(
-                    True for _ in long_stretches(content, _MOST_ROW_BYTES, b"row")
-                ):
+                if is_sheet and any(True for _ in long_stretches(content, _MOST_ROW_BYTES, b"row")):
                     raise TooLargeError(f"a row of the workbook takes more than {_MOST_ROW_BYTES >> 20} MiB")
-                streamed += content.count(b"<") - content.count(b"</")
+            elements = content.count(b"<") - content.count(b"</")
+            if is_sheet:
+                streamed += elements
             else:
-                loaded += content.count(b"<") - content.count(b"</")
+                loaded += elements
         if loaded > _MOST_LOADED_ELEMENTS or streamed > _MOST_STREAMED_ELEMENTS:
             raise TooLargeError("the workbook holds too many XML elements; save the sheet as CSV")
 
