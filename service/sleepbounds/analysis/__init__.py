@@ -4,7 +4,7 @@ from sleepbounds.analysis.analyze import analyze, check
 from sleepbounds.analysis.basis import METHOD_VERSION, Basis, shipped_parts
 from sleepbounds.analysis.options import OPTION_NAMES, Options, parse_options
 from sleepbounds.analysis.response import compare
-from sleepbounds.analysis.values import Analysis, IndexResult, Indices
+from sleepbounds.analysis.values import Analysis, IndexResult
 
 __all__ = [
     "METHOD_VERSION",
@@ -12,7 +12,6 @@ __all__ = [
     "Analysis",
     "Basis",
     "IndexResult",
-    "Indices",
     "Options",
     "analyze",
     "check",

@@ -4,7 +4,6 @@ import math
 from functools import cache
 
 from sleepbounds.analysis.measurement import kind_of
-from sleepbounds.analysis.values import Assessment
 from sleepbounds.result.rulings import AdditionalTesting
 from sleepbounds.result.wording import retest_sentence
 from sleepbounds.rules import Decision, Evidence, Reading, measure_name
@@ -44,9 +43,10 @@ def _factor_to_clear(reading: Reading, threshold: float) -> float:
     return (bound - reading.value) ** 2 * threshold / wanted if wanted else math.inf
 
 
-def testing_sentences(rule: str, analysis: Assessment) -> list[str]:
-    decision = analysis.decisions[rule]
-    included = thresholds_included(decision, analysis.evidence)
+def testing_sentences(decision: Decision, evidence: Evidence) -> list[str]:
+    if not decision.deciding:
+        return []
+    included = thresholds_included(decision, evidence)
     return [
         *([f"{included[0].upper()}{included[1:]}."] if included else []),
         *([retest_sentence(decision.retest)] if decision.retest else []),

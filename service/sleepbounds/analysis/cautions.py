@@ -116,15 +116,14 @@ def ledger_notes(study: Study, measurement: Measurement) -> Iterator[str]:
         yield "The study has no date, so the patient's age is that on the day it was received."
     for index in (Index.AHI_3A, Index.AHI_4, Index.OAHI, Index.CAI, Index.CAHI, Index.ODI_4):
         rate = measurement.pool.rates.get(index)
-        if rate and rate.doubt and (measurement.main_index is Index.AHI or index is Index.ODI_4):
-            name, found = (
-                MEASURES[index].name,
-                measurement.ranges.get(index) if index is Index.AHI_4 else None,
-            )
+        if (
+            rate
+            and rate.doubt
+            and (measurement.study_type is not StudyType.HOME_TEST or index is Index.ODI_4)
+        ):
+            name, found = MEASURES[index].name, measurement.ranges.get(index)
             if found and found.most:
-                span = bounds(
-                    Interval(found.least.estimate.value, found.most.estimate.value), ADULT_THRESHOLDS
-                )
+                span = bounds(Interval(found.least.value, found.most.value), ADULT_THRESHOLDS)
                 yield f"The {name} lies in the range {span}/h; an exact figure needs {rate.doubt}."
             else:
                 yield f"No {name} is given; it needs {rate.doubt}."
@@ -146,19 +145,18 @@ def _on_part(part: Part, measurement: Measurement) -> Iterator[str]:
     if len(measurement.parts) > 1 and not (Family.BREATHING in scoring.scored or scoring.reported):
         yield f"Breathing was not scored in the recording of {part.recording.start}, so it adds no time."
     for index in scoring.reported:
-        if _rate_of(index, measurement) not in (*measurement.pool.rates, *measurement.pool.too_short):
+        if measurement.study_type.counted_as(index) not in (
+            *measurement.pool.rates,
+            *measurement.pool.too_short,
+        ):
             yield f"The reported {MEASURES[index].name} was not used: its time is not known."
-
-
-def _rate_of(index: Index, measurement: Measurement) -> Index:
-    return Index.AHI if index is measurement.main_index else index
 
 
 def _differences(measurement: Measurement) -> Iterator[tuple[Index, float, float]]:
     """Each index that the lab reported and the events do not bear out."""
     for part, tally in zip(measurement.parts, measurement.tallies, strict=True):
         for index, reported in part.scoring.reported.items():
-            rate = tally.rates.get(_rate_of(index, measurement))
+            rate = tally.rates.get(measurement.study_type.counted_as(index))
             if rate and rate.doubt is None and rate.least.clock_ms and index not in tally.reported:
                 ours = rate.least.events * MS_PER_HOUR / (sleep_behind(index, part) or rate.least.clock_ms)
                 if abs(ours - reported) > REPORTED_TOLERANCE:

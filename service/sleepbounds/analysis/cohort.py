@@ -68,13 +68,12 @@ class Member(NamedTuple):
 
 
 def member_of_study(study: Study, index: Index) -> Member | LeftOut:
-    """Of the diagnostic part. A home test's AHI is its REI."""
+    """Only the diagnostic part of a study counts."""
     parts = consensus_parts(study).main
     if parts[0].study_type is StudyType.ON_THERAPY:
         return LeftOut.ON_THERAPY
     pooled = pool([count(part) for part in parts])
-    if index is Index.REI and parts[0].study_type is StudyType.HOME_TEST:
-        index = Index.AHI
+    index = parts[0].study_type.counted_as(index)
     rate = pooled.rates.get(index)
     if rate is None or rate.doubt:
         return LeftOut.NO_AHI

@@ -3,17 +3,17 @@
 from collections.abc import Collection, Iterator
 
 from sleepbounds.analysis.additional_testing import thresholds_included
-from sleepbounds.analysis.values import Assessment
+from sleepbounds.analysis.assessment import Assessment
 from sleepbounds.result import Portion, Result, wording
 from sleepbounds.result.night import Outcome
 from sleepbounds.result.night_wording import pattern_sentence
-from sleepbounds.rules import Decision, Policy, Verdict, show_number
+from sleepbounds.rules import Decision, Evidence, Policy, Verdict, show_number
 from sleepbounds.rules.grounds import grounds_of
 from sleepbounds.rules.patient_criteria import HIGHEST_NORMAL_EPWORTH
 from sleepbounds.rules.retest_odds import CENTRAL_RATES
 from sleepbounds.rules.truth import View
 from sleepbounds.stats import Interval
-from sleepbounds.study import MEASURES, Condition, Index, Measure, StudyType
+from sleepbounds.study import MEASURES, Condition, Facts, Index, Measure, StudyType
 
 _SYMPTOMS = frozenset(
     {
@@ -29,24 +29,24 @@ _SYMPTOMS = frozenset(
 )
 
 
-def conclusion_of(analysis: Assessment, figures: Result) -> str:
-    decision, shown = analysis.decisions[analysis.headline], analysis.lead[0] if analysis.lead else None
-    rei = analysis.indices.get(Index.REI)
+def conclusion_of(assessment: Assessment, figures: Result) -> str:
+    decision, shown = assessment.decisions[assessment.headline], assessment.lead
+    rei = figures.indices.get(Index.REI)
     is_negative_at_home = rei is not None and rei.measured_severity == "normal"
     sentences = (
-        f"Caution: {'; '.join(analysis.cautions)}." if analysis.cautions else "",
+        f"Caution: {'; '.join(assessment.cautions)}." if assessment.cautions else "",
         *finding(figures),
-        _verdict(analysis, decision, shown),
-        *_certainty(analysis, decision, shown),
-        "" if is_negative_at_home else _another_night(analysis, decision),
-        *_disagreeing_payers(analysis, decision, shown),
+        _verdict(assessment, decision, shown),
+        *_certainty(assessment, decision, shown),
+        "" if is_negative_at_home else _another_night(figures, decision),
+        *_disagreeing_payers(assessment, decision, shown),
         *(
             pattern_sentence(pattern, found, figures)
             for pattern, found in figures.patterns.items()
             if found.outcome is Outcome.PRESENT
         ),
-        _after_a_home_test(analysis, decision) if rei else "",
-        wording.response_sentence(analysis.response) if analysis.response else "",
+        _after_a_home_test(figures, assessment.study.facts, decision) if rei else "",
+        wording.response_sentence(figures.response) if figures.response else "",
     )
     return " ".join(filter(None, sentences))
 
@@ -94,58 +94,63 @@ def _spread(result: Result, portions: tuple[Portion, ...]) -> tuple[int, str] | 
     return len(values), wording.bounds(Interval(min(values), max(values)), result.grades_from) + named
 
 
-def _verdict(analysis: Assessment, decision: Decision, shown: Measure | None) -> str:
+def _verdict(assessment: Assessment, decision: Decision, shown: Measure | None) -> str:
     rule = decision.rule
-    if analysis.study_type is StudyType.ON_THERAPY:
+    if assessment.evidence.study_type is StudyType.ON_THERAPY:
         return "No eligibility rule applies to a study on therapy alone."
     if decision.verdict is Verdict.NOT_APPLICABLE:
         return " ".join((f"{rule.title}: not applicable.", *decision.notes))
-    adult = " (no birth date, so taken as an adult)" if analysis.study.facts.age is None else ""
-    return f"{rule.cited}{adult}: {_with_grounds(analysis, decision, shown)}"
+    adult = " (no birth date, so taken as an adult)" if assessment.study.facts.age is None else ""
+    return f"{rule.cited}{adult}: {_with_grounds(assessment, decision, shown)}"
 
 
 def _with_grounds(
-    analysis: Assessment, decision: Decision, shown: Measure | None, named: Collection[str] = ()
+    assessment: Assessment, decision: Decision, shown: Measure | None, named: Collection[str] = ()
 ) -> str:
     """`named` are the missing facts that an earlier sentence has asked for."""
     policy = "" if decision.policy is Policy.STANDARD else f" under the {decision.policy} policy"
-    grounds = grounds_of(decision, analysis.evidence, shown)
+    grounds = grounds_of(decision, assessment.evidence, shown)
     verdict = f"{decision.verdict.words}{policy}" + (f" ({'; '.join(grounds)})." if grounds else ".")
     missing = [fact for fact in decision.missing if fact not in named]
     opening = "Missing" if len(missing) == len(decision.missing) else "Also missing"
     return f"{verdict} {opening}: {'; '.join(missing)}." if missing else verdict
 
 
-def _certainty(analysis: Assessment, decision: Decision, shown: Measure | None) -> Iterator[str]:
+def _certainty(assessment: Assessment, decision: Decision, shown: Measure | None) -> Iterator[str]:
     if decision.uncertain:
         others = (
             f"{p} policy: {v.words}" for p, v in decision.by_policy.items() if v is not decision.verdict
         )
-        why = thresholds_included(decision, analysis.evidence, shown)
+        why = thresholds_included(decision, assessment.evidence, shown)
         yield f"This is uncertain{f', since {why}' if why else ''} ({'; '.join(others)})."
         if further := [fact for fact in _wanted(decision) if fact not in decision.missing]:
             yield f"Missing, and could settle it: {'; '.join(further)}."
-    if analysis.panel and analysis.headline in analysis.panel.disputed:
+    if assessment.panel and assessment.headline in assessment.panel.disputed:
         yield "The verdict depends on who scored."
-    if analysis.headline in analysis.doubted:
+    if assessment.headline in assessment.doubted:
         yield "The doubt in the caution could change the verdict."
     if decision.uncertain:
         return
     if decision.robust and decision.verdict is not Verdict.NOT_APPLICABLE:
-        # At the interval's lower end another branch of the rule may carry the verdict.
-        measured, at_lowest = (
-            grounds_of(decision, analysis.evidence, shown, v) for v in (None, View.EXCLUSIVE)
-        )
-        differs = decision.verdict is Verdict.ELIGIBLE and at_lowest != measured
-        yield "This holds over the whole interval" + (
-            f" (at its lower end: {'; '.join(at_lowest)})." if differs else "."
-        )
+        yield f"This holds over the whole interval{_at_the_lower_end(decision, assessment.evidence, shown)}."
     elif decision.deciding:
-        cause = "the spread between scorers is" if analysis.panel else "the clustering of events is"
+        cause = "the spread between scorers is" if assessment.panel else "the clustering of events is"
         yield f"It holds over this interval, but not once {cause} allowed for."
-    elif analysis.staging and analysis.staging.could_change_verdict:
-        moved = wording.bounds(analysis.staging.ahi, decision.rule.thresholds.get(Index.AHI, ()))
+    elif assessment.staging and assessment.staging.could_change_verdict:
+        moved = wording.bounds(assessment.staging.ahi, decision.rule.thresholds.get(Index.AHI, ()))
         yield f"Another scorer's sleep staging could change it (AHI {moved})."
+
+
+def _at_the_lower_end(decision: Decision, evidence: Evidence, shown: Measure | None) -> str:
+    """At the interval's lower end, another branch of the rule may be what makes the patient eligible."""
+    if decision.verdict is not Verdict.ELIGIBLE:
+        return ""
+    grounds = grounds_of(decision, evidence, shown, View.EXCLUSIVE)
+    return (
+        ""
+        if grounds == grounds_of(decision, evidence, shown)
+        else f" (at its lower end: {'; '.join(grounds)})"
+    )
 
 
 def _wanted(decision: Decision) -> Collection[str]:
@@ -153,26 +158,25 @@ def _wanted(decision: Decision) -> Collection[str]:
     return dict.fromkeys(fact for each in Policy for fact in decision.missing_under(each))
 
 
-def _disagreeing_payers(analysis: Assessment, headline: Decision, shown: Measure | None) -> Iterator[str]:
+def _disagreeing_payers(assessment: Assessment, headline: Decision, shown: Measure | None) -> Iterator[str]:
     named = _wanted(headline) if headline.uncertain else headline.missing
-    for decision in analysis.decisions.values():
+    for decision in assessment.decisions.values():
         rule, verdicts = decision.rule, {decision.verdict, headline.verdict}
         if rule.payer and rule.about == headline.rule.about and len(verdicts - {Verdict.NOT_APPLICABLE}) == 2:
-            yield f"{rule.cited} differs: {_with_grounds(analysis, decision, shown, named)}"
+            yield f"{rule.cited} differs: {_with_grounds(assessment, decision, shown, named)}"
 
 
-def _another_night(analysis: Assessment, decision: Decision) -> str:
+def _another_night(result: Result, decision: Decision) -> str:
     if decision.retest:
         return wording.retest_sentence(decision.retest)
     is_central = decision.uncertain and decision.rule.index in CENTRAL_RATES
-    return wording.central_sentence(analysis.central) if is_central and analysis.central else ""
+    return wording.central_sentence(result.central) if is_central and result.central else ""
 
 
-def _after_a_home_test(analysis: Assessment, decision: Decision) -> str:
+def _after_a_home_test(result: Result, facts: Facts, decision: Decision) -> str:
     """A negative or inconclusive home test calls for polysomnography, not more of the same (Kapur 2017)."""
-    rei, facts = analysis.indices[Index.REI], analysis.study.facts
-    is_negative = rei.measured_severity == "normal"
-    if not is_negative and analysis.central and analysis.central.value > 0.5:
+    is_negative = result.indices[Index.REI].measured_severity == "normal"
+    if not is_negative and result.central and result.central.value > 0.5:
         return "Central events on a home test need polysomnography to confirm them."
     if not is_negative and (decision.standard is Verdict.ELIGIBLE or not decision.uncertain):
         return ""

@@ -1,16 +1,18 @@
 """From the parts of a study to its indices, and to the evidence that rules are judged on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
 
 from msgspec.structs import replace
 
+from sleepbounds import result
 from sleepbounds.analysis.options import Options
-from sleepbounds.analysis.values import IndexResult, RateBounds
+from sleepbounds.analysis.values import IndexResult, rate_of
 from sleepbounds.indices import UNGRADED, Fraction, Part, count, grade, pool, severity
 from sleepbounds.indices.sleep import lab_figures, sleep_figures
-from sleepbounds.rules import Evidence, Measured, Reading
+from sleepbounds.indices.tally import PooledRate
+from sleepbounds.result.rates import Lead, RateRange
+from sleepbounds.rules import Evidence, Measured, Reading, measure_name
 from sleepbounds.stats import (
     MS_PER_HOUR,
     Bootstrapper,
@@ -26,14 +28,26 @@ from sleepbounds.stats import (
     proportion_interval,
     supports_approximation,
 )
+from sleepbounds.stats.retest import distribution_of
 from sleepbounds.stats.values import envelope
-from sleepbounds.study import Facts, Index, LabFigure, Measure, Rate, RuleRate, Share, SleepFigure, StudyType
-from sleepbounds.study.measures import MEASURES, Estimator
+from sleepbounds.study import (
+    Facts,
+    Index,
+    LabFigure,
+    Measure,
+    Rate,
+    Recording,
+    RuleRate,
+    Scoring,
+    Share,
+    SleepFigure,
+    StudyType,
+)
 from sleepbounds.study.vocabulary import ADULT_THRESHOLDS, CHILD_THRESHOLDS
 
 # On a home test every rate is per hour of monitoring. Rules may use any, but only these are reported.
-_HOME_TEST_INDICES = {Index.REI: Index.AHI} | {index: index for index in (Index.RDI, Index.ODI, Index.ODI_4)}
-_SLEEP_INDICES = {index: index for index in Index if index is not Index.REI}
+_HOME_TEST_INDICES = (Index.REI, Index.RDI, Index.ODI, Index.ODI_4)
+_SLEEP_INDICES = tuple(index for index in Index if index is not Index.REI)
 _KINDS: dict[Measure, IndexKind] = {
     **dict.fromkeys((Index.CAI, Index.CAHI, RuleRate.CAHI_4), IndexKind.CENTRAL),
     **dict.fromkeys((Index.AHI_SUPINE, Index.AHI_NONSUPINE), IndexKind.POSITION),
@@ -67,8 +81,11 @@ class Measurement:
         self._estimates: dict[tuple[object, ...], Estimate] = {}
 
     @property
-    def main_index(self) -> Index:
-        return Index.REI if self.study_type is StudyType.HOME_TEST else Index.AHI
+    def scorings(self) -> tuple[tuple[Recording, Scoring], ...]:
+        return tuple((part.recording, part.scoring) for part in self.parts)
+
+    def pooled(self, rate: Rate) -> PooledRate | None:
+        return self.pool.rates.get(self.study_type.counted_as(rate))
 
     @cached_property
     def hours(self) -> float:
@@ -80,8 +97,13 @@ class Measurement:
     def indices(self) -> dict[Index, IndexResult]:
         """An index that doubtful events could change is absent."""
         named = _HOME_TEST_INDICES if self.study_type is StudyType.HOME_TEST else _SLEEP_INDICES
-        pooled = ((index, rate, self.pool.rates.get(rate)) for index, rate in named.items())
-        return {index: self._result(rate, of.least) for index, rate, of in pooled if of and of.doubt is None}
+        pooled = ((index, self.pooled(index)) for index in named)
+        return {index: self._result(index, of.least) for index, of in pooled if of and of.doubt is None}
+
+    @property
+    def rates(self) -> dict[Index, result.Rate]:
+        """`indices`, as they are sealed."""
+        return {index: rate_of(found) for index, found in self.indices.items()}
 
     @cached_property
     def sleep(self) -> dict[SleepFigure, float]:
@@ -91,22 +113,31 @@ class Measurement:
     def lab_figures(self) -> dict[LabFigure, float]:
         return lab_figures(self.parts)
 
-    @property
-    def ranges(self) -> dict[Index, RateBounds]:
+    @cached_property
+    def ranges(self) -> dict[Index, RateRange]:
         """The AHI 4%, which payers ask for, if some hypopneas lack a depth."""
         pooled = self.pool.rates.get(Index.AHI_4)
-        is_shown = pooled and pooled.doubt and pooled.doubt.events and self.main_index is Index.AHI
-        return {Index.AHI_4: bounds} if is_shown and (bounds := self.bounds_of(Index.AHI_4)) else {}
+        if pooled and pooled.doubt and pooled.doubt.events and self.study_type is not StudyType.HOME_TEST:
+            return {Index.AHI_4: self._range(Index.AHI_4, pooled)}
+        return {}
 
-    def bounds_of(self, rate: Rate) -> RateBounds | None:
-        rate = Index.AHI if rate is self.main_index else rate
-        pooled = self.pool.rates.get(rate)
-        if pooled is None:
-            return None
-        most = self._result(rate, pooled.most) if pooled.most else None
-        return RateBounds(self._result(rate, pooled.least), most, str(pooled.doubt) if pooled.doubt else None)
+    def as_lead(self, rate: Rate) -> Lead:
+        """A rate that was counted, as a result opens with it."""
+        pooled = self.pool.rates[self.study_type.counted_as(rate)]
+        measure = self.study_type.main_index if rate is Index.AHI else rate
+        name = measure_name(rate, self.study_type)
+        if pooled.doubt:
+            span = self._range(rate, pooled)
+            return Lead(measure, name, span.least, range=span)
+        found = self._result(rate, pooled.least)
+        return Lead(measure, name, rate_of(found), distribution=distribution_of(found.estimate.retest))
+
+    def _range(self, rate: Rate, pooled: PooledRate) -> RateRange:
+        most = rate_of(self._result(rate, pooled.most)) if pooled.most else None
+        return RateRange(rate_of(self._result(rate, pooled.least)), most, str(pooled.doubt))
 
     def _result(self, rate: Rate, sample: Sample) -> IndexResult:
+        rate = self.study_type.counted_as(rate)
         found, is_child = self._estimate(rate, sample, self._options.sides), self._facts.is_child
         if rate in UNGRADED:
             return IndexResult(found, sample, None, None)
@@ -120,12 +151,9 @@ class Measurement:
         return Evidence(self.study_type, self.hours, self._facts, measures)
 
     def measured(self, measure: Measure) -> Measured | None:
-        by_estimator: dict[Estimator, Callable[[Any], Measured | None]] = {
-            Estimator.RATE: self._measured_rate,
-            Estimator.SHARE: self._measured_share,
-            Estimator.PLAIN: self._measured_figure,
-        }
-        return by_estimator[MEASURES[measure].estimator](measure)
+        if isinstance(measure, SleepFigure | LabFigure):
+            return self._measured_figure(measure)
+        return self._measured_share(measure) if isinstance(measure, Share) else self._measured_rate(measure)
 
     def _measured_figure(self, figure: SleepFigure | LabFigure) -> Measured | None:
         # The lab's figures for a split night are of neither of its parts.
@@ -146,7 +174,7 @@ class Measurement:
         return Measured(least, self._share(share.most), str(share.doubt))
 
     def _measured_rate(self, measure: Rate) -> Measured | None:
-        pooled = self.pool.rates.get(Index.AHI if measure is self.main_index else measure)
+        pooled = self.pooled(measure)
         if pooled is None:
             return None
         least = self._reading(measure, pooled.least)
@@ -165,11 +193,9 @@ class Measurement:
         return replace(low, interval=interval, cautious=cautious)
 
     def _estimate(self, rate: Rate, sample: Sample, sides: Sides) -> Estimate:
-        key = (
-            sides,
-            kind_of(rate),
-            *[(n.events, n.clock_ms, n.onsets_ms is not None and n.onsets_ms.tobytes()) for n in sample],
-        )
+        kind = kind_of(rate)
+        nights = [(n.events, n.clock_ms, n.onsets_ms is not None and n.onsets_ms.tobytes()) for n in sample]
+        key = (sides, kind, *nights)
         found = self._estimates.get(key)
         if found is None:
             options, method = self._options, usable_method(self._options.method, sample)
@@ -181,7 +207,7 @@ class Measurement:
                 sides,
                 self._constants,
                 self._bootstrapper,
-                kind_of(rate),
+                kind,
             )
             self._estimates[key] = found
         reported = self.pool.reported.get(rate)

@@ -1,13 +1,14 @@
-"""The night beyond its indices: its sleep, and whether the apnea depends on position or on REM sleep."""
+"""The night beyond its indices: its sleep, and whether the apnea is positional, REM-related or central."""
 
 from collections.abc import Iterator, Sequence
 
 from sleepbounds.analysis.measurement import Measurement, kind_of
 from sleepbounds.indices import Part
 from sleepbounds.result.night import FACTOR, SIDES, Dependence, Outcome, Pattern, Sleep, TimedFrom
-from sleepbounds.stats import Constants, rate_ratio
+from sleepbounds.result.values import CentralShare
+from sleepbounds.stats import Constants, central_probability, rate_ratio
 from sleepbounds.stats.clustered import TrueRate, scale_for
-from sleepbounds.study import Index, LabFigure, SleepFigure
+from sleepbounds.study import Index, LabFigure, Share, SleepFigure
 
 # With less than this on one side, an interval that settles nothing is put down to the time.
 _ENOUGH_MINUTES = 30
@@ -65,3 +66,15 @@ def dependence(
         is_brief = min(minutes, other_minutes) < _ENOUGH_MINUTES
         outcome = Outcome.TOO_LITTLE_TIME if is_brief else Outcome.INCONCLUSIVE
     return Dependence(outcome, minutes, other_minutes, ratio.value, ratio.lower, ratio.upper)
+
+
+def central_share(measurement: Measurement) -> CentralShare | None:
+    """None where there were no events, or where untyped ones could change the share."""
+    tally = measurement.pool.shares.get(Share.CENTRAL)
+    if tally is None or tally.doubt or not tally.least.whole:
+        return None
+    share = measurement.measured(Share.CENTRAL)
+    central, other = measurement.measured(Index.CAHI), measurement.measured(Index.OAHI)
+    assert share and central and central.least.retest and other and other.least.retest
+    probability = central_probability(central.least.retest, other.least.retest)
+    return CentralShare(share.least.value, *share.least.interval, probability)

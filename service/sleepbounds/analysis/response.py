@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from sleepbounds.analysis.basis import Basis
 from sleepbounds.analysis.cautions import ON_THERAPY
+from sleepbounds.analysis.measurement import Measurement
 from sleepbounds.analysis.options import Options
 from sleepbounds.analysis.values import Analysis, Indices
 from sleepbounds.errors import UnsoundError, quoted
@@ -19,7 +20,7 @@ from sleepbounds.study.vocabulary import HYPOPNEAS
 _SHER_RATIO, SHER_RATE = 0.5, 20
 
 
-class Side(NamedTuple):
+class _Side(NamedTuple):
     indices: Indices
     scorings: Sequence[tuple[Recording, Scoring]]
     is_on_therapy: bool = False
@@ -38,6 +39,20 @@ def _rule_of_ahi(recording: Recording, scoring: Scoring) -> HypopneaRule | None:
     return next((rule for index, rule in by_index.items() if index in scoring.reported), None)
 
 
+def response_within(
+    main: Measurement, treated: Measurement, options: Options, basis: Basis
+) -> Response | None:
+    """The change between the two parts of one study. None if the night on therapy came first."""
+    first, last = treated.parts[0].recording.start, main.parts[-1].recording.start
+    if first and last and first < last and not treated.parts[0].after_pap:
+        return None
+    before, after = (
+        _Side(main.indices, main.scorings),
+        _Side(treated.indices, treated.scorings, is_on_therapy=True),
+    )
+    return _between(before, after, options, basis)
+
+
 def compare(before: Analysis, after: Analysis) -> Response:
     """The change from one study of a patient to a later one."""
     first, second = before.study, after.study
@@ -50,12 +65,12 @@ def compare(before: Analysis, after: Analysis) -> Response:
             f"the study after treatment ({second.day}) is older than the one before ({first.day})"
         )
     # The later study may itself be a split night, whose treated part is the one to compare.
-    is_on_therapy = bool(after.treated) or after.study_type is StudyType.ON_THERAPY
+    is_on_therapy = bool(after.treated) or after.result.study_type is StudyType.ON_THERAPY
     old, new = (
-        Side(before.indices, before.scorings, is_child=first.facts.is_child),
-        Side(after.treated or after.indices, after.scorings, is_on_therapy),
+        _Side(before.indices, before.scorings, is_child=first.facts.is_child),
+        _Side(after.treated or after.indices, after.scorings, is_on_therapy),
     )
-    response = response_between(old, new, before.options, before.basis)
+    response = _between(old, new, before.options, before.basis)
     if response is None:
         raise UnsoundError(
             "the studies have no index in common: both need an AHI or REI by the same hypopnea rule"
@@ -70,11 +85,11 @@ def _cautions(response: Response, before: Analysis, after: Analysis) -> Iterator
             "a home test is compared with a polysomnogram. It counts time awake and sees no arousals, "
             f"so it reads lower, which may {effect} the response"
         )
-    yield from (f"before treatment, {clause}" for clause in before.cautions if clause != ON_THERAPY)
-    yield from (f"after treatment, {clause}" for clause in after.cautions if clause != ON_THERAPY)
+    yield from (f"before treatment, {clause}" for clause in before.result.cautions if clause != ON_THERAPY)
+    yield from (f"after treatment, {clause}" for clause in after.result.cautions if clause != ON_THERAPY)
 
 
-def response_between(before: Side, after: Side, options: Options, basis: Basis) -> Response | None:
+def _between(before: _Side, after: _Side, options: Options, basis: Basis) -> Response | None:
     """None where the two have no index in common: a change of hypopnea rule would pass for a response."""
     same_rule = len(before.hypopnea_rules | after.hypopnea_rules) <= 1
     choices = (Index.AHI, Index.REI) if same_rule else (Index.AHI_4,)

@@ -1,19 +1,13 @@
 """What an analysis found, with the study and the events that it was found in."""
 
-from datetime import datetime
-
 from msgspec import Struct
 
 from sleepbounds.analysis.basis import Basis
 from sleepbounds.analysis.options import Options
-from sleepbounds.indices import Ledger
-from sleepbounds.result import Result
-from sleepbounds.result.night import Dependence, Sleep
-from sleepbounds.result.rulings import AdditionalTesting
-from sleepbounds.result.values import CentralShare, Response, Staging
+from sleepbounds.result import Rate, Result
 from sleepbounds.rules import Decision, Evidence
 from sleepbounds.stats import Estimate, Interval, Sample
-from sleepbounds.study import Index, LabFigure, Rate, Recording, Scoring, Study, StudyType
+from sleepbounds.study import Index, Recording, Scoring, Study
 
 
 class IndexResult(Struct, frozen=True, eq=False):
@@ -31,78 +25,37 @@ class IndexResult(Struct, frozen=True, eq=False):
 Indices = dict[Index, IndexResult]
 
 
-class RateBounds(Struct, frozen=True, eq=False):
-    """A rate counted without and with the events whose depth or type is not known."""
-
-    least: IndexResult
-    most: IndexResult | None
-    """None if events that were never scored could add any amount."""
-    missing: str | None
-    """None if no event is in doubt."""
-
-
-class NightResult(Struct, frozen=True, eq=False):
-    start: datetime | None
-    indices: Indices
-    sleep: Sleep | None
-    reported: dict[LabFigure, float | bool]
-
-
-class ScorerResult(Struct, frozen=True, eq=False):
-    indices: Indices
-    decisions: dict[str, Decision]
-    ledger: Ledger
+def rate_of(index: IndexResult) -> Rate:
+    found = index.estimate
+    return Rate(
+        value=found.value,
+        events=found.events,
+        hours=found.hours,
+        method=found.method,
+        lower=found.lower,
+        upper=found.upper,
+        intervals=dict(found.intervals),
+        p_at_least={f"{threshold:g}": p for threshold, p in found.p_at_least.items()},
+        severity=index.severity,
+        measured_severity=index.measured_severity,
+        retest=found.retest_interval,
+    )
 
 
-class PanelResult(Struct, frozen=True, eq=False):
-    scorers: dict[str, ScorerResult]
-    intervals: dict[Index, Interval]
-    """Holding both sampling error and the spread between scorers."""
-    disputed: tuple[str, ...]
-    """The rules under which the scorers' verdicts differ."""
-
-
-class Assessment(Struct, frozen=True, eq=False, kw_only=True):
-    """Pooled over nights, by the consensus of several scorers, and before the start of PAP."""
+class Analysis(Struct, frozen=True, eq=False, kw_only=True):
+    """The result, beside what it was made from. Only `result` is sealed and written."""
 
     study: Study
     options: Options
     basis: Basis
     scorings: tuple[tuple[Recording, Scoring], ...]
     """What `indices` were counted from."""
-    main_index: Index
     indices: Indices
-    lead: tuple[Rate, RateBounds] | None
-    ranges: dict[Index, RateBounds]
+    """Pooled over nights, by the consensus of several scorers, and before the start of PAP."""
+    treated: Indices | None
+    """The indices of the time on therapy, where the study also has a diagnostic part."""
     evidence: Evidence
     decisions: dict[str, Decision]
-    headline: str
-    settling: dict[str, tuple[AdditionalTesting, ...]]
-    """For each rule whose verdict is not robust."""
-    ledger: Ledger
-    doubted: frozenset[str]
-    """The rules whose verdict a doubt about the input could change."""
-    cautions: tuple[str, ...]
-    """Reasons why the main index may mislead, as clauses."""
-    nights: tuple[NightResult, ...] = ()
-    """Empty for a single night."""
-    treated: Indices | None = None
-    response: Response | None = None
-    central: CentralShare | None = None
-    panel: PanelResult | None = None
-    staging: Staging | None = None
-    sleep: Sleep | None = None
-    treated_sleep: Sleep | None = None
-    reported: dict[LabFigure, float | bool] = {}
-    positional: Dependence | None = None
-    rem_related: Dependence | None = None
-
-    @property
-    def study_type(self) -> StudyType:
-        return self.evidence.study_type
-
-
-class Analysis(Assessment, frozen=True, eq=False, kw_only=True):
     result: Result
 
     @property

@@ -173,8 +173,8 @@ def count(part: Part) -> Tally:
 
 def sample_of(study: Study, index: Index) -> Sample | None:
     """The events behind an index, by the first scorer. None if the study does not give that index."""
-    parts = divide((recording, recording.scorings[0]) for recording in study.recordings)
-    rate = pool([count(part) for part in parts.main]).rates.get(Index.AHI if index is Index.REI else index)
+    parts = divide((recording, recording.scorings[0]) for recording in study.recordings).main
+    rate = pool([count(part) for part in parts]).rates.get(parts[0].study_type.counted_as(index))
     return rate.least if rate and rate.most is rate.least else None
 
 

@@ -101,7 +101,7 @@ def _sample(result: Result, parts: list[Part]) -> Sample | None:
     """The events behind the lead index, if the study still counts up to it."""
     index = result.lead_index
     rate = result.indices.get(index)
-    pooled = pool([count(part) for part in parts]).rates.get(Index.AHI if index is Index.REI else index)
+    pooled = pool([count(part) for part in parts]).rates.get(result.study_type.counted_as(index))
     if rate is None or pooled is None:
         return None
     events, clock_ms = totals(pooled.least)
@@ -117,7 +117,7 @@ def _distribution(result: Result, lead: Lead, sample: Sample | None) -> Markup |
     if distribution is None:
         return None
     # The threshold on which the verdict turns, or else the nearest one.
-    measure, rate = Index.AHI if lead.measure == Index.REI else lead.measure, lead.rate
+    measure, rate = result.study_type.counted_as(lead.measure), lead.rate
     turning = {
         each.threshold for each in result.decisions[result.headline].settling if each.measure == measure
     }

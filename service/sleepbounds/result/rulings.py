@@ -2,29 +2,8 @@
 
 from msgspec import Struct
 
-from sleepbounds.rules import Finding, Policy, RetestOdds, Status, Verdict
+from sleepbounds.rules import Finding, RetestOdds, Status, Verdicts
 from sleepbounds.rules.decision import NearMiss
-from sleepbounds.rules.rule import POLICIES
-
-
-class Verdicts(Struct, frozen=True):
-    standard: Verdict
-    inclusive: Verdict
-    exclusive: Verdict
-    uncertain: bool
-    robust: bool
-    policy: Policy
-    verdict: Verdict
-    """Under `policy`."""
-
-    @property
-    def at_a_glance(self) -> str:
-        joint = "and" if self.verdict is Verdict.NEEDS_INFORMATION else "but"
-        return self.verdict.words.capitalize() + (f", {joint} uncertain" if self.uncertain else "")
-
-    @property
-    def by_policy(self) -> dict[Policy, Verdict]:
-        return dict(zip(POLICIES, (self.standard, self.inclusive, self.exclusive), strict=True))
 
 
 class AdditionalTesting(Struct, frozen=True):

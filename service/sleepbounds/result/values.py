@@ -19,8 +19,8 @@ from sleepbounds.indices import Ledger
 from sleepbounds.result.heading import Heading
 from sleepbounds.result.night import Dependence, Pattern, Sleep
 from sleepbounds.result.rates import Bounds, Lead, Rate, RateRange, as_interval
-from sleepbounds.result.rulings import Ruling, Verdicts
-from sleepbounds.rules import Verdict
+from sleepbounds.result.rulings import Ruling
+from sleepbounds.rules import Verdict, Verdicts
 from sleepbounds.stats import Interval, Method, Sides
 from sleepbounds.study import MEASURES, HypopneaRule, Index, LabFigure, StudyType
 from sleepbounds.study.vocabulary import ADULT_THRESHOLDS, CHILD_THRESHOLDS
@@ -172,7 +172,7 @@ class Result(Struct, frozen=True, dict=True, kw_only=True, omit_defaults=True):
 
     @property
     def main_index(self) -> Index:
-        return Index.REI if self.study_type is StudyType.HOME_TEST else Index.AHI
+        return self.study_type.main_index
 
     @property
     def lead_index(self) -> Index:
@@ -219,7 +219,7 @@ class Result(Struct, frozen=True, dict=True, kw_only=True, omit_defaults=True):
 
     def thresholds_of(self, index: str) -> Collection[float]:
         """The thresholds that rounding must not carry this index onto."""
-        return self._thresholds.get(Index.AHI if index == Index.REI else index, self.grades_from)
+        return self._thresholds.get(self.study_type.counted_as(index), self.grades_from)
 
     @cached_property
     def _thresholds(self) -> dict[str, set[float]]:

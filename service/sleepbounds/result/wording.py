@@ -5,9 +5,8 @@ from collections.abc import Collection
 
 from sleepbounds.indices import Ledger
 from sleepbounds.result.rates import Lead, Rate, RateRange
-from sleepbounds.result.rulings import Verdicts
 from sleepbounds.result.values import CentralShare, Response, Result
-from sleepbounds.rules import RetestOdds, show_number
+from sleepbounds.rules import RetestOdds, Verdicts, show_number
 from sleepbounds.rules.figures import clock_name, counted
 from sleepbounds.stats import Interval, Method, Sides
 from sleepbounds.study import MEASURES, Index, StudyType

@@ -2,7 +2,7 @@
 
 from sleepbounds.rules.book import RuleBook, parse_rules, shipped_rule_files
 from sleepbounds.rules.decide import decide
-from sleepbounds.rules.decision import Decision, Finding, RetestOdds, Verdict
+from sleepbounds.rules.decision import Decision, Finding, RetestOdds, Verdict, Verdicts
 from sleepbounds.rules.evidence import Evidence, Measured, Reading
 from sleepbounds.rules.figures import measure_name, show_number
 from sleepbounds.rules.rule import Policy, Rule
@@ -20,6 +20,7 @@ __all__ = [
     "RuleBook",
     "Status",
     "Verdict",
+    "Verdicts",
     "decide",
     "measure_name",
     "parse_rules",

@@ -62,6 +62,8 @@ def decide(rule: Rule, evidence: Evidence, policy: Policy | None = None, day: da
         standard=standard,
         inclusive=inclusive,
         exclusive=exclusive,
+        uncertain=inclusive is not exclusive,
+        truths=tuple(truths),
         robust=is_clear and standard is not Verdict.NEEDS_INFORMATION,
         criteria=_findings(rule, evidence, truths, policy),
         missing_by_policy={
@@ -101,6 +103,7 @@ def _not_applicable(rule: Rule, policy: Policy, why: str) -> Decision:
         standard=verdict,
         inclusive=verdict,
         exclusive=verdict,
+        uncertain=False,
         robust=True,
         notes=(why, *notes.on_source(rule)),
     )

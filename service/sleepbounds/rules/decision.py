@@ -6,11 +6,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
-from sleepbounds.rules.rule import POLICIES, Policy, Rule
-from sleepbounds.rules.truth import Status
+from sleepbounds.rules.rule import Policy, Rule
+from sleepbounds.rules.truth import Status, Truth
 from sleepbounds.stats import Interval
 from sleepbounds.study import Measure
+
+_STANDARD, _INCLUSIVE, _EXCLUSIVE = Policy
 
 
 class Verdict(StrEnum):
@@ -60,16 +63,34 @@ class NearMiss(Struct, frozen=True):
     """That another night meets the rule."""
 
 
-class Decision(Struct, frozen=True, kw_only=True):
-    rule: Rule
-    policy: Policy
-    verdict: Verdict
-    """The verdict under `policy`."""
+class Verdicts(Struct, frozen=True):
+    """What a rule decided, without the reasons. These fields are sealed in a result, in this order."""
+
     standard: Verdict
     inclusive: Verdict
     exclusive: Verdict
+    uncertain: bool
+    """Whether the inclusive and the exclusive verdict differ."""
     robust: bool
     """Neither the default interval, another scorer's staging nor a doubt about the input could change it."""
+    policy: Policy
+    verdict: Verdict
+    """The verdict under `policy`."""
+
+    @property
+    def by_policy(self) -> dict[Policy, Verdict]:
+        return {_STANDARD: self.standard, _INCLUSIVE: self.inclusive, _EXCLUSIVE: self.exclusive}
+
+    @property
+    def at_a_glance(self) -> str:
+        joint = "and" if self.verdict is Verdict.NEEDS_INFORMATION else "but"
+        return self.verdict.words.capitalize() + (f", {joint} uncertain" if self.uncertain else "")
+
+
+class Decision(Verdicts, frozen=True, kw_only=True):
+    rule: Rule
+    truths: tuple[Truth, ...] = ()
+    """The truth of each of the rule's criteria, under all policies."""
     criteria: tuple[Finding, ...] = ()
     """The rule's criteria under `policy`, followed by the paperwork that no sleep study documents."""
     missing_by_policy: Mapping[Policy, tuple[str, ...]] = {}
@@ -81,12 +102,8 @@ class Decision(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
 
     @property
-    def by_policy(self) -> dict[Policy, Verdict]:
-        return dict(zip(POLICIES, (self.standard, self.inclusive, self.exclusive), strict=True))
-
-    @property
-    def uncertain(self) -> bool:
-        return self.inclusive is not self.exclusive
+    def verdicts(self) -> Verdicts:
+        return Verdicts(*astuple(self)[: len(Verdicts.__struct_fields__)])
 
     @property
     def missing(self) -> tuple[str, ...]:

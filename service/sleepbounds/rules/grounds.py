@@ -20,9 +20,8 @@ def grounds_of(
     decision: Decision, evidence: Evidence, shown: Measure | None, view: View | None = None
 ) -> list[str]:
     """As in `AHI at least 5`, `Epworth 12`. The value of `shown` has been given already."""
-    rule = decision.rule
+    rule, truths = decision.rule, decision.truths
     view = view or (STANDARD if decision.verdict is decision.standard else decision.policy.view)
-    truths = [criterion.truth(evidence) for criterion in rule.criteria]
     floors: dict[Measure, list[_Side]] = defaultdict(list)
     ceilings: dict[Measure, list[_Side]] = defaultdict(list)
     others: list[str] = []
@@ -74,9 +73,8 @@ def _sides(criterion: MeasureCriterion, value: float, is_met: bool) -> tuple[lis
     low, high = limits.thresholds[0], limits.thresholds[-1]
     if is_met:
         floor = [(low, "at least" if limits.lowest < low else "over")] if limits.lowest > -math.inf else []
-        return floor, [
-            (high, "at most" if limits.highest > high else "under")
-        ] if limits.highest < math.inf else []
+        ceiling = [(high, "at most" if limits.highest > high else "under")]
+        return floor, ceiling if limits.highest < math.inf else []
     if value < limits.lowest:
         return [], [(low, "under" if limits.lowest < low else "not over")]
     return [(high, "over" if limits.highest > high else "not under")], []

@@ -1,6 +1,9 @@
 """The words of sleep scoring. Their values are the codes of the project's code system."""
 
 from enum import StrEnum
+from typing import TypeVar
+
+_Name = TypeVar("_Name", bound=str)
 
 
 class Stage(StrEnum):
@@ -60,6 +63,14 @@ class StudyType(StrEnum):
     PSG = "psg"
     HOME_TEST = "home-test"
     ON_THERAPY = "on-therapy"
+
+    @property
+    def main_index(self) -> "Index":
+        return Index.REI if self is StudyType.HOME_TEST else Index.AHI
+
+    def counted_as(self, measure: _Name) -> "_Name | Index":
+        """The name under which a measure is counted and judged. A home test's REI is counted as its AHI."""
+        return Index.AHI if measure == self.main_index else measure
 
 
 class HypopneaRule(StrEnum):

@@ -3,7 +3,7 @@
 import click
 
 from sleepbounds import api
-from sleepbounds.analysis.result import rate_of
+from sleepbounds.analysis.values import rate_of
 from sleepbounds.cli.options import format_option, interval_options
 from sleepbounds.cli.render.output import paragraph, print_json
 from sleepbounds.cli.render.result_table import index_table

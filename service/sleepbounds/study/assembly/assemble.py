@@ -150,7 +150,7 @@ def _with_total(count: float, scoring: Scoring, recording: Recording) -> Scoring
     clock_ms = recording.clock_ms(scoring)
     if not clock_ms or not scoring.reported.keys().isdisjoint(TOTAL_INDICES):
         return scoring
-    index = Index.REI if recording.study_type is StudyType.HOME_TEST else Index.AHI
+    index = recording.study_type.main_index
     return replace(scoring, reported={index: count * 3_600_000 / clock_ms, **scoring.reported})
 
 

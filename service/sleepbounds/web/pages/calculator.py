@@ -5,7 +5,7 @@ from typing import NamedTuple
 from flask import Response, request
 
 from sleepbounds import api
-from sleepbounds.analysis.result import rate_of
+from sleepbounds.analysis.values import rate_of
 from sleepbounds.errors import InputError
 from sleepbounds.report.bars import Bar, bars_figure
 from sleepbounds.report.distribution import distribution_figure, nearest_threshold
