@@ -242,3 +242,24 @@ def test_a_one_sided_bound_speaks_only_of_its_own_side():
 def test_a_verdict_that_another_branch_carries_at_the_intervals_end_says_so():
     text = analyzed(night(102, 6, person(), epworth(13)))["conclusion"]
     assert "whole interval (at its lower end: AHI at least 5; Epworth 13)." in text
+
+
+RULE_ON_THE_REI = """
+id = "own"
+version = "1"
+title = "Our own"
+source = "Ours"
+sourcing = "primary"
+patients = "all"
+study_types = ["home-test"]
+eligible = { all = ["rate"] }
+criteria.rate = { text = "An REI of 10", measure = "rei", at_least = 10 }
+"""
+
+
+def test_an_rei_is_not_rounded_onto_the_threshold_of_a_rule_that_names_the_rei(tmp_path):
+    (tmp_path / "own.toml").write_text(RULE_ON_THE_REI)
+    basis = api.load_basis({"SLEEPBOUNDS_RULES_DIR": str(tmp_path)})
+    result = analyzed(study(8.025, kind="home-test"), count("hypopnea", 80), basis=basis, headline="own")
+    assert result["decisions"]["own"]["verdict"] == "not-eligible"
+    assert result["conclusion"].startswith("REI 9.97/h")

@@ -226,7 +226,7 @@ class Result(Struct, frozen=True, dict=True, kw_only=True, omit_defaults=True):
         found: dict[str, set[float]] = {}
         for rule in self.applied:
             for measure, values in self.decisions[rule].thresholds.items():
-                found.setdefault(measure, set(self.grades_from)).update(values)
+                found.setdefault(self.study_type.counted_as(measure), set(self.grades_from)).update(values)
         return found
 
     def index_for(self, rule: str) -> Index | None:

@@ -19,6 +19,8 @@ MAX_RECORDING_HOURS = 24
 LONGEST_EPOCH_S = 300
 MAX_RECORDINGS = 31
 MAX_DAYS_POOLED = 366
+MAX_DAYS_TO_REPORT = 21
+"""A lab may date its figures by the day of its report, which comes at most this long after the night."""
 MAX_SCORERS = 16
 MAX_EVENTS_IN_INDEX = 20_000
 MAX_EPWORTH = 24

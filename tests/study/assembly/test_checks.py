@@ -1,6 +1,8 @@
 """What is odd in an input. The study in these Bundles begins at 22:00 on 1 March 2026."""
 
 import json
+import tracemalloc
+from datetime import UTC
 
 import msgspec
 import pytest
@@ -8,7 +10,9 @@ import pytest
 from sleepbounds import api
 from sleepbounds.errors import UnsoundError
 from sleepbounds.fhir import submission_bundle
-from sleepbounds.study import study_digest
+from sleepbounds.study import Draft, EventKind, RecordingDraft, ReportedFigure, Stage, assemble, study_digest
+from sleepbounds.study.assembly.marks import MarkTable
+from sleepbounds.study.terms import Term
 from tests.support import bundles as b
 from tests.support import hl7_messages as v2
 from tests.support.bundles import DAY, HOUR
@@ -147,3 +151,31 @@ def test_artifact_dates_cautions_and_notes_survive_a_bundle():
     assert again.recordings[0].artifacts == ((7 * HOUR * 1000, 8 * HOUR * 1000),)
     assert (again.facts, again.cautions, again.notes) == (study.facts, study.cautions, study.notes)
     assert study_digest(again) == study_digest(study)
+
+
+def crowded_night(marks, scorer=None):
+    draft = Draft(str, [RecordingDraft(start_s=0, end_s=8 * HOUR, scored={EventKind.APNEA})])
+    for number in range(marks):
+        draft.mark(Stage.N2, number * 8 * HOUR / marks, (number + 1) * 8 * HOUR / marks, 0, scorer=scorer)
+    return draft
+
+
+def test_the_marks_are_not_searched_again_for_each_figure_of_another_night(monkeypatch):
+    draft, searches, among = crowded_night(960), [], MarkTable.among
+    draft.zone_at = lambda place: UTC
+    draft.summaries = [ReportedFigure(Term.TOTAL_SLEEP_TIME, HOUR, 0, at_s=-30 * DAY)] * 1000
+    monkeypatch.setattr(MarkTable, "among", lambda *given: searches.append(1) or among(*given))
+    [skipped] = assemble(draft).skipped
+    assert (skipped.reason, skipped.count) == ("of an earlier study", 1000)
+    assert len(searches) < 100
+
+
+def test_a_long_name_of_a_scorer_is_not_copied_for_each_mark():
+    draft = crowded_night(2000, scorer="x" * 10_000)
+    draft.mark(EventKind.APNEA, 60, 80, 0, scorer="another")
+    tracemalloc.start()
+    try:
+        assemble(draft)
+        assert tracemalloc.get_traced_memory()[1] < 10_000_000
+    finally:
+        tracemalloc.stop()

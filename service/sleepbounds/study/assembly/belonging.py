@@ -4,16 +4,28 @@ import math
 from datetime import UTC, date, datetime, time
 from typing import NamedTuple
 
+import numpy as np
+
 from sleepbounds.errors import UnsoundError
 from sleepbounds.study.assembly.draft import Draft, RecordingDraft, ReportedFigure
 from sleepbounds.study.assembly.marks import MarkTable
 from sleepbounds.study.assembly.plausibility import is_stand_in
 from sleepbounds.study.limits import MAX_RECORDING_HOURS
 from sleepbounds.study.terms import Term
-from sleepbounds.study.vocabulary import BREATHING, BREATHING_INDICES, TOTAL_INDICES, Index, Stage, StudyType
+from sleepbounds.study.vocabulary import (
+    BREATHING,
+    BREATHING_INDICES,
+    MARKS,
+    TOTAL_INDICES,
+    Index,
+    Stage,
+    StudyType,
+)
 
 _HALF_DAY_S, _DAY_S = 12 * 3600, 24 * 3600
-_DAYS_TO_REPORT = 7
+# A chart may hold a second study within weeks. So where the night's own breathing is there to go by, a figure
+# is left out well before `MAX_DAYS_TO_REPORT`, at which a study that has no other is refused.
+_DAYS_TO_A_LATER_STUDY = 7
 _OF_SLEEP = (Term.SLEEP_STAGE, Term.TOTAL_SLEEP_TIME)
 _STAGES = tuple(Stage)
 _OF_BREATHING = {*BREATHING, *BREATHING_INDICES}
@@ -40,7 +52,7 @@ class _Night(NamedTuple):
 
     def is_long_before(self, figure: ReportedFigure) -> bool:
         ended_s = max(last_s for _, last_s in self.periods)
-        return ended_s + _DAYS_TO_REPORT * _DAY_S < _latest_s(figure) < math.inf
+        return ended_s + _DAYS_TO_A_LATER_STUDY * _DAY_S < _latest_s(figure) < math.inf
 
 
 class Sourced(NamedTuple):
@@ -89,7 +101,7 @@ def of_other_devices(groups: list[Sourced], draft: Draft) -> set[int]:
 def own_figures(
     figures: list[ReportedFigure], stated: RecordingDraft, marks: MarkTable, draft: Draft
 ) -> list[ReportedFigure]:
-    """Leave out those of another period. If the study cannot do without one, its date may be the fault."""
+    """Leave out the figures of another period. One that the study needs may only have a wrong date."""
     if not figures:
         return figures
     figures = _with_residual_ahi(figures, stated, marks, draft)
@@ -97,9 +109,9 @@ def own_figures(
     if night is None:
         return figures
     own = [figure for figure in figures if not night.excludes(figure)]
-    known: set[str] = {figure.of for figure in own}
+    known = _known(own, marks)
     for figure in filter(night.excludes, figures):
-        if not _is_needed(figure, known, marks):
+        if not _is_needed(figure, known):
             draft.skip(figure.of, "of an earlier study" if night.follows(figure) else "of another period")
         elif night.is_exact:
             cause = f"{figure.of} is dated {figure.day}, outside the recording; send one study at a time"
@@ -115,11 +127,11 @@ def _without_later(
 ) -> list[ReportedFigure]:
     """If all of the breathing is dated late, that is the day of the report. If not, it is another night."""
     own = [figure for figure in figures if not night.is_long_before(figure)]
-    known: set[str] = {figure.of for figure in own}
-    if not _has_breathing(known, marks):
+    known = _known(own, marks)
+    if not _has_breathing(known):
         return figures
     for figure in filter(night.is_long_before, figures):
-        is_needed, name = _is_needed(figure, known, marks), figure.of.replace("-", " ")
+        is_needed, name = _is_needed(figure, known), figure.of.replace("-", " ")
         if is_needed and figure.of is Term.TOTAL_SLEEP_TIME:
             draft.cautions.add(f"the {name} may be of another night than the events")
             own.append(figure)
@@ -130,22 +142,25 @@ def _without_later(
     return own
 
 
-def _is_needed(figure: ReportedFigure, known: set[str], marks: MarkTable) -> bool:
-    if figure.of in known:
-        return False
-    if figure.of is Term.TOTAL_SLEEP_TIME:
-        return not marks.among(_STAGES).any()
+def _known(figures: list[ReportedFigure], marks: MarkTable) -> set[str]:
+    """What the study has a figure or timed marks for. Stages give the sleep time."""
+    timed = [MARKS[number] for number in np.flatnonzero(np.bincount(marks.mark))]
+    known: set[str] = {Term.TOTAL_SLEEP_TIME if mark in _STAGES else mark for mark in timed}
+    return known | {figure.of for figure in figures}
+
+
+def _is_needed(figure: ReportedFigure, known: set[str]) -> bool:
     if isinstance(figure.of, Index):
-        return figure.of in _OF_ALL_BREATHING and not _has_breathing(known, marks)
-    return not marks.among((figure.of,)).any()
+        return figure.of in _OF_ALL_BREATHING and not _has_breathing(known)
+    return figure.of not in known
 
 
-def _has_breathing(known: set[str], marks: MarkTable) -> bool:
-    return not known.isdisjoint(_OF_ALL_BREATHING) or bool(marks.among(BREATHING).any())
+def _has_breathing(known: set[str]) -> bool:
+    return not known.isdisjoint(_OF_ALL_BREATHING)
 
 
 def _night_of(figures: list[ReportedFigure], stated: RecordingDraft, marks: MarkTable) -> _Night | None:
-    """As stated, else that of the marks, else that of the figures on breathing."""
+    """The night as the study states it, or else that of the stages, or else that of the breathing."""
     if stated.start_s is not None:
         end_s = stated.start_s + _HALF_DAY_S if stated.end_s is None else stated.end_s
         return _Night([(stated.start_s, end_s)], True)
@@ -192,7 +207,7 @@ def _with_residual_ahi(
     if not residual:
         return figures
     others = [figure for figure in figures if not figure.on_therapy]
-    if not _has_breathing({figure.of for figure in others}, marks):
+    if not _has_breathing(_known(others, marks)):
         if stated.study_type not in (None, StudyType.ON_THERAPY):
             cause = f"this is a PAP machine's AHI, but the study type is `{stated.study_type}`"
             raise UnsoundError(cause, draft.locate(residual[0].place))

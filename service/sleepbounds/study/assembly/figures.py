@@ -8,14 +8,13 @@ from itertools import pairwise
 from sleepbounds.errors import UnsoundError
 from sleepbounds.study.assembly.draft import Draft, ReportedFigure
 from sleepbounds.study.assembly.marks import MarkTable
+from sleepbounds.study.limits import MAX_DAYS_TO_REPORT
 from sleepbounds.study.terms import Term
 from sleepbounds.study.vocabulary import BREATHING_INDICES, EventKind, Index, same_events
 
 ALL_BREATHING = "count of apneas and hypopneas"
 
 _LARGEST = 1e9
-# A lab may date its figures by the day of the report.
-_FARTHEST_DAYS = 21
 _FEWEST_TO_BE_A_TOTAL = 10
 _LONGEST_BREAK_S = 4 * 3600
 # Reported indices are rounded, some of them to whole numbers.
@@ -39,13 +38,12 @@ def figures_of(
             if not isinstance(summary.of, Index) or summary.of in BREATHING_INDICES:
                 raise UnsoundError(cause, draft.locate(summary.place))
             draft.skip(summary.of, "its value cannot be true")
-        elif summary.day and day and abs((summary.day - day).days) > _FARTHEST_DAYS:
+        elif summary.day and day and abs((summary.day - day).days) > MAX_DAYS_TO_REPORT:
             cause = f"{summary.of} is dated {summary.day} and the study {day}; send one study at a time"
             raise UnsoundError(cause, draft.locate(summary.place))
         else:
-            given[ALL_BREATHING if summary.is_total and summary.of is Index.AHI else summary.of].append(
-                summary
-            )
+            of = ALL_BREATHING if summary.is_total and summary.of is Index.AHI else summary.of
+            given[of].append(summary)
     figures: dict[str, float] = {of: _one_value(alike, draft) for of, alike in given.items()}
     for untyped in (EventKind.APNEA, EventKind.HYPOPNEA):
         if untyped in given and not marks.among(same_events(untyped)).any():

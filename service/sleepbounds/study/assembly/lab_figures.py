@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from sleepbounds.study.assembly.draft import Draft, LabValue
 from sleepbounds.study.assembly.frames import Frame
-from sleepbounds.study.limits import MAX_RECORDING_HOURS
+from sleepbounds.study.limits import MAX_DAYS_TO_REPORT, MAX_RECORDING_HOURS
 from sleepbounds.study.terms import Term
 from sleepbounds.study.values import Recording
 from sleepbounds.study.vocabulary import SLEEP, LabFigure
@@ -25,8 +25,6 @@ _PLAUSIBLE = {
 _IMPLAUSIBLE = "implausible, so it is unknown"
 _EPOCH_MS = 30_000
 _HALF_DAY_S = 12 * 3600
-# A lab may date its figures by the day of the report.
-_LATEST_DAYS = 21
 
 
 def with_lab_figures(
@@ -107,7 +105,7 @@ def _figures(values: list[LabValue], frame: Frame, draft: Draft) -> dict[LabFigu
 
 
 def _is_of_another_night(value: LabValue, frame: Frame, day: date | None, draft: Draft) -> bool:
-    if value.day and day and not -1 <= (value.day - day).days <= _LATEST_DAYS:
+    if value.day and day and not -1 <= (value.day - day).days <= MAX_DAYS_TO_REPORT:
         return True
     if value.at_s is None or not (draft.zone_at and frame.started):
         return False

@@ -55,11 +55,11 @@ def split_by_scorer(frame: Frame, draft: Draft) -> list[ScorerWork]:
     whole = [ScorerWork(None, frame.marks, frame.summaries, frozenset(kind for _, kind in declared))]
     if len({*draft.marks.scorer, *(s.scorer for s in frame.summaries), *(by for by, _ in declared)}) < 2:
         return whole
-    names, who = np.unique(
-        [draft.marks.scorer[row] or UNNAMED for row in frame.marks.row], return_inverse=True
-    )
-    _check_number(len({*names, *(summary.scorer for summary in frame.summaries)}), _MAX_PERFORMERS, draft)
-    marks_by = {str(name): frame.marks.take(who == number) for number, name in enumerate(names)}
+    performers = [draft.marks.scorer[row] or UNNAMED for row in frame.marks.row]
+    numbers = {name: number for number, name in enumerate(sorted(set(performers)))}
+    _check_number(len({*numbers, *(summary.scorer for summary in frame.summaries)}), _MAX_PERFORMERS, draft)
+    who = np.array([numbers[name] for name in performers], np.intp)
+    marks_by = {name: frame.marks.take(who == number) for name, number in numbers.items()}
     scorers = set(_independent_scorers(marks_by, frame.summaries, declared))
     _check_number(len(scorers), MAX_SCORERS, draft)
     if not scorers:
@@ -75,13 +75,13 @@ def split_by_scorer(frame: Frame, draft: Draft) -> list[ScorerWork]:
     done |= {(by or "", FAMILY_OF[kind]) for by, kind in declared}
     repeated = {task for task in _MARKS_OF_TASK if sum((scorer, task) in done for scorer in scorers) > 1}
     owned = frame.marks.among(tuple(mark for task in sorted(repeated) for mark in _MARKS_OF_TASK[task]))
-    owned &= np.isin(names, list(scorers))[who]
+    owned &= np.isin(who, [numbers[name] for name in scorers if name in numbers])
 
     def work_of(name: str) -> ScorerWork:
         others = scorers - {name}
         return ScorerWork(
             name,
-            frame.marks.take(~owned | (names == name)[who]),
+            frame.marks.take(~owned | (who == numbers.get(name, -1))),
             [s for s in frame.summaries if not (s.scorer in others and _task_of(s) in repeated)],
             # Someone who only staged did not find zero events, whatever was declared for the study.
             frozenset(

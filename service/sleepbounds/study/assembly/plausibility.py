@@ -11,8 +11,9 @@ from sleepbounds.study.measures import MEASURES
 from sleepbounds.study.values import Scoring
 from sleepbounds.study.vocabulary import BREATHING, TOTAL_INDICES, EventKind, Index
 
-# Clocks that were never set show these days or earlier ones, and anonymised EDF files the second.
+# A clock that was never set shows this day or an earlier one.
 _LAST_CLOCK_ORIGIN = date(1980, 1, 2)
+# Anonymised EDF files show one of these.
 _STAND_IN_DAYS = (date(1985, 1, 1), date(2000, 1, 1))
 _YEAR = timedelta(days=366)
 
@@ -26,7 +27,11 @@ _HIGHEST_INDEX = 200
 
 
 def is_stand_in(day: date, received: date) -> bool:
-    """Whether no study can have been made on this day."""
+    """Whether no study can have been made on this day. The study is then taken as undated.
+
+    This is the last check, for every format. `labfiles/placeholders.py` earlier drops the few dates that
+    programs are known to write for "none", so that the file's times can still be placed by `--start`.
+    """
     return day <= _LAST_CLOCK_ORIGIN or day in _STAND_IN_DAYS or day - received > _YEAR
 
 
