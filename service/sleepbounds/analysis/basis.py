@@ -28,7 +28,7 @@ class SiteChoices(msgspec.Struct, frozen=True, omit_defaults=True):
     leading_rules: str = ""
     """Ids, separated by commas, of the rules that a report always gives in full."""
     policy: Policy | None = None
-    """For every rule, in place of its own."""
+    """Replaces every rule's own policy."""
     problem_list_complete: bool = False
     """The site's feed always sends the whole problem list."""
     score_months_before: Annotated[int, msgspec.Meta(ge=0, le=1200)] = ScoreWindow().months_before

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from sleepbounds.analysis.measurement import Measurement
 from sleepbounds.indices import Part
-from sleepbounds.indices.clock import Clock
 from sleepbounds.indices.remarks import counting_cautions, counting_notes
 from sleepbounds.indices.reported import REPORTED_TOLERANCE, sleep_behind
 from sleepbounds.indices.tally import SHORTEST_SUBSET_MINUTES
@@ -14,7 +15,7 @@ from sleepbounds.rules import show_number
 from sleepbounds.rules.figures import clock_name
 from sleepbounds.stats import MS_PER_HOUR, Interval
 from sleepbounds.stats.values import per_hour, totals
-from sleepbounds.study import MEASURES, Family, Index, Share, Stage, Study, StudyType
+from sleepbounds.study import MEASURES, Family, Index, Share, Study, StudyType
 from sleepbounds.study.assembly.misplaced import fits_an_hour_off
 from sleepbounds.study.vocabulary import (
     ADULT_THRESHOLDS,
@@ -33,7 +34,7 @@ _FEWEST_TO_BE_MOST = 3
 _SHORT_HOURS, _SHORT_TREATED_HOURS = 2, 1
 _FEWEST_CENTRAL = 5
 _UNSEEN_RATES = (16, 100)
-"""Hypopneas that were never scored could add enough to pass any threshold, or to leave any range."""
+"""Rates that are supposed for unscored hypopneas: enough to pass any threshold, and to leave any range."""
 _SLEEP_TIME_TOLERANCE_MS = 5 * 60_000
 
 
@@ -138,11 +139,14 @@ def ledger_notes(study: Study, measurement: Measurement) -> Iterator[str]:
 
 def _on_part(part: Part, measurement: Measurement) -> Iterator[str]:
     scoring, stated_ms = part.scoring, part.scoring.total_sleep_ms
-    staged_ms = part.recording.clock_ms(scoring)
-    if part.is_staged and stated_ms is not None and abs(stated_ms - staged_ms) > _SLEEP_TIME_TOLERANCE_MS:
-        stated, staged = stated_ms / MS_PER_HOUR, staged_ms / MS_PER_HOUR
+    if (
+        part.is_staged
+        and stated_ms is not None
+        and abs(stated_ms - scoring.sleep_ms) > _SLEEP_TIME_TOLERANCE_MS
+    ):
+        stated, staged = stated_ms / MS_PER_HOUR, scoring.sleep_ms / MS_PER_HOUR
         yield f"The stated sleep time is {stated:.2f} h, but the stages give {staged:.2f} h, which is used."
-    if len(measurement.parts) > 1 and not (Family.BREATHING in scoring.scored or scoring.reported):
+    if len(measurement.parts) > 1 and not part.has_breathing:
         yield f"Breathing was not scored in the recording of {part.recording.start}, so it adds no time."
     for index in scoring.reported:
         if measurement.study_type.counted_as(index) not in (
@@ -165,39 +169,37 @@ def _differences(measurement: Measurement) -> Iterator[tuple[Index, float, float
 
 def _losses(parts: Sequence[Part]) -> Iterator[Caution]:
     """Apneas and hypopneas that the lab sent and that did not enter the index."""
-    timed = counted = unplaced = 0
-    may_be_shifted = False
+    timed = missing = unplaced = 0
     for part in parts:
         scoring, events = part.scoring, part.scoring.events
         breathing = events.among(BREATHING) & part.on_this_side
         lost = breathing & ~part.in_sleep
-        timed, counted = timed + int(breathing.sum()), counted + int((breathing & part.in_sleep).sum())
-        if lost.any() and not part.recording.artifacts:  # one in wake or artifact is rightly left out
-            awake = Clock.during(scoring.stages, (Stage.WAKE,)).runs_at(events.start_ms)
-            unplaced += int((lost & (~awake | part.recording.outside(events))).sum())
-            may_be_shifted |= part.is_staged and fits_an_hour_off(scoring)
+        timed, missing = timed + int(np.count_nonzero(breathing)), missing + int(np.count_nonzero(lost))
+        if not part.recording.artifacts:  # an event in wake or in artifact is rightly left out
+            unplaced += int(np.count_nonzero(lost & (~part.in_wake | part.outside)))
         for kind in BREATHING if scoring.counts else ():
             alike, stated = int(events.among(same_events(kind)).sum()), scoring.counts.get(kind, 0)
             if alike and (stated - alike) * MS_PER_HOUR > REPORTED_TOLERANCE * part.clock_ms:
                 clause = f"the lab's count of {kind} is {stated}, but only {alike} timed ones count"
                 yield Caution(clause, (stated - alike,))
-    missing = timed - counted
     in_wake = 0 if any(part.recording.artifacts for part in parts) else missing - unplaced
-    is_most = missing >= _FEWEST_TO_BE_MOST and missing > counted
+    is_most = missing >= _FEWEST_TO_BE_MOST and 2 * missing > timed
     is_many = in_wake >= _FEWEST_IN_WAKE and in_wake > _SHARE_IN_WAKE * timed
-    if is_most or is_many or (may_be_shifted and in_wake):
-        where = "staged sleep" if any(part.is_staged for part in parts) else "the time analysed"
+    staged = [part for part in parts if part.is_staged]
+    if is_most or is_many or (in_wake and any(map(_may_be_an_hour_off, staged))):
+        where = "staged sleep" if staged else "the time analysed"
         clause = f"{missing} of the {timed} apneas and hypopneas lie outside {where} and are not counted"
         yield Caution(clause, (missing,))
     elif unplaced:
-        where = (
-            "in time with no sleep stage"
-            if any(part.is_staged for part in parts)
-            else "outside the recording"
-        )
+        where = "in time with no sleep stage" if staged else "outside the recording"
         lie, are = ("lies", "is") if unplaced == 1 else ("lie", "are")
         clause = f"{unplaced} of the {timed} apneas and hypopneas {lie} {where} and {are} not counted"
         yield Caution(clause, (unplaced,))
+
+
+def _may_be_an_hour_off(part: Part) -> bool:
+    lost = part.scoring.events.among(BREATHING) & part.on_this_side & ~part.in_sleep
+    return bool(lost.any()) and fits_an_hour_off(part.scoring)
 
 
 def _apneas_only(part: Part) -> bool:

@@ -48,13 +48,13 @@ class Criteria(Struct, frozen=True):
 
     @property
     def methods(self) -> tuple[Method, ...]:
-        """The chosen one first."""
+        """The methods that the table compares, with the chosen one first."""
         return tuple(dict.fromkeys((self.method, Method.POISSON, Method.CLUSTERED)))
 
 
 class LeftOut(StrEnum):
     NO_AHI = "no_ahi"
-    """Or none of whichever index is counted."""
+    """The study lacks the index that is counted, which by default is the AHI."""
     ON_THERAPY = "on_therapy"
 
 
@@ -83,7 +83,7 @@ def member_of_study(study: Study, index: Index) -> Member | LeftOut:
 def member_of_figures(
     events: float | None, ahi: float | None, hours: float | None, epworth: float | None
 ) -> Member | LeftOut:
-    """As in a Bundle, a count goes before a reported index."""
+    """As in a Bundle, a count is preferred to a reported index."""
     if epworth is not None and not is_epworth(epworth):
         raise UnsoundError(f"must be a whole number from 0 to {MAX_EPWORTH}, not {epworth:g}", "Epworth")
     score = None if epworth is None else int(epworth)
@@ -113,12 +113,12 @@ class Placing(NamedTuple):
     """Where one study falls. There are few kinds of these, so a Counter of them stands for any cohort."""
 
     method: Method
-    """That which stood for the chosen one."""
+    """The method that was used. It differs from the chosen one where that cannot be applied."""
     has_epworth: bool
     whole: tuple[PolicyVerdicts, ...]
-    """For each of the criteria's methods."""
+    """The verdicts by each of the criteria's methods."""
     symptomatic: tuple[PolicyVerdicts, ...]
-    """Empty where the patient is not known to be so."""
+    """Empty unless the patient is known to be symptomatic."""
 
 
 Placings = Counter[Placing | LeftOut]
@@ -179,7 +179,7 @@ class Cohort(Struct, frozen=True):
     """Of the whole population, those who may or may not be symptomatic."""
     left_out: dict[LeftOut, int]
     methods_used: dict[Method, int]
-    """The studies by the method that stood for the chosen one: counts alone have no bootstrap."""
+    """How many studies each method was used for. A study with only counts cannot have a bootstrap."""
 
     def as_json(self) -> dict[str, Any]:
         """The rows at the top are those of the whole population, by the chosen method."""

@@ -85,7 +85,7 @@ def _context(result: Result) -> Iterator[str]:
 
 
 def _spread(result: Result, portions: tuple[Portion, ...]) -> tuple[int, str] | None:
-    """How many have the lead index and over what range, if there are several."""
+    """How many nights or scorers have the lead index, and its range among them. None for under two."""
     index = result.lead_index
     values = [each.indices[index].value for each in portions if index in each.indices]
     if len(values) < 2:

@@ -61,7 +61,7 @@ def kind_of(rate: Measure) -> IndexKind:
 
 
 class Measurement:
-    """Estimates are made on demand, and once for each distinct set of events: most nights have few."""
+    """The indices of some parts of a study. Indices that count the same events share one estimate."""
 
     def __init__(
         self,
@@ -95,7 +95,7 @@ class Measurement:
 
     @cached_property
     def indices(self) -> dict[Index, IndexResult]:
-        """An index that doubtful events could change is absent."""
+        """An index is absent if events of unknown depth or type could change it."""
         named = _HOME_TEST_INDICES if self.study_type is StudyType.HOME_TEST else _SLEEP_INDICES
         pooled = ((index, self.pooled(index)) for index in named)
         return {index: self._result(index, of.least) for index, of in pooled if of and of.doubt is None}
@@ -156,9 +156,12 @@ class Measurement:
         return self._measured_share(measure) if isinstance(measure, Share) else self._measured_rate(measure)
 
     def _measured_figure(self, figure: SleepFigure | LabFigure) -> Measured | None:
-        # The lab's figures for a split night are of neither of its parts.
-        is_split = any(part.recording.pap_start_ms is not None for part in self.parts)
-        value = (self.sleep | ({} if is_split else self.lab_figures)).get(figure)
+        if isinstance(figure, SleepFigure):
+            value = self.sleep.get(figure)
+        else:
+            # The lab's figures for a split night cover all of it, so they describe neither part.
+            is_split = any(part.recording.pap_start_ms is not None for part in self.parts)
+            value = None if is_split else self.lab_figures.get(figure)
         if value is None:
             return None
         reading = Reading(value, 0, Interval(value, value), Interval(value, value))

@@ -10,7 +10,7 @@ from sleepbounds.stats import Constants, central_probability, rate_ratio
 from sleepbounds.stats.clustered import TrueRate, scale_for
 from sleepbounds.study import Index, LabFigure, Share, SleepFigure
 
-# With less than this on one side, an interval that settles nothing is put down to the time.
+# If either side has less sleep than this, an inconclusive ratio is reported as too little time.
 _ENOUGH_MINUTES = 30
 
 

@@ -88,7 +88,7 @@ def _consensus(recording: Recording) -> Scoring:
 
 
 def _middle(recording: Recording, family: Family) -> Scoring:
-    """The scoring with the median number of events. Of an even number of scorers, the upper median."""
+    """The scoring with the median number of events, or the upper median if the panel is even."""
     kinds, sizes = KINDS_OF[family], []
     for scoring in recording.scorings:
         reported = [rate for index, rate in scoring.reported.items() if FAMILY_OF_INDEX[index] is family]

@@ -32,7 +32,7 @@ class _Side(NamedTuple):
 
 
 def _rule_of_ahi(recording: Recording, scoring: Scoring) -> HypopneaRule | None:
-    """A lab that reports its AHI only by rule has said which rule it is."""
+    """A lab that reports only an AHI 3% or an AHI 4% has thereby stated its hypopnea rule."""
     if recording.hypopnea_rule or Index.AHI in scoring.reported or scoring.has(HYPOPNEAS):
         return recording.hypopnea_rule
     by_index = {Index.AHI_3A: HypopneaRule.THREE_PERCENT_OR_AROUSAL, Index.AHI_4: HypopneaRule.FOUR_PERCENT}
@@ -112,7 +112,7 @@ def _between(before: _Side, after: _Side, options: Options, basis: Basis) -> Res
     )
     surely = ratio.upper <= _SHER_RATIO and residual.upper < SHER_RATE
     possibly = ratio.value is not None and ratio.lower <= _SHER_RATIO and residual.lower < SHER_RATE
-    has_sher = not (after.is_on_therapy or before.is_child)  # it is for an adult's surgery
+    has_sher = not (after.is_on_therapy or before.is_child)  # Sher's criterion is for surgery in adults
     return Response(
         index=index,
         before=old,

@@ -29,8 +29,9 @@ def result_of(found: Assessment, brief: bool) -> Result:
         rulings[rule] = _ruling(decision, settling.get(rule, ()), testing)
         reasons[rule] = "\n".join((decision.reasons(), *testing, *disputed))
     figures = _figures(found, rulings)
-    concluded = replace(figures, conclusion=conclusion_of(found, figures))
-    return replace(concluded, texts=Texts(addendum(concluded, reasons[found.headline]), reasons))
+    conclusion = conclusion_of(found, figures)
+    texts = Texts(addendum(figures, conclusion, reasons[found.headline]), reasons)
+    return replace(figures, conclusion=conclusion, texts=texts)
 
 
 def _figures(found: Assessment, rulings: dict[str, Ruling]) -> Result:

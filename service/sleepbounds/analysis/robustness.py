@@ -15,13 +15,13 @@ from sleepbounds.study.vocabulary import BREATHING_RATES
 
 class Supposition(NamedTuple):
     factor: float = 1
-    """On every rate, as from another sleep time."""
+    """Every rate is multiplied by this, as another sleep time would do."""
     events: int = 0
     """Added to every count of breathing events. It may be negative."""
 
 
 def could_change(decision: Decision, evidence: Evidence, suppositions: Iterable[Supposition]) -> bool:
-    """The verdict under the standard policy, or under the chosen one."""
+    """Whether any supposition changes the standard verdict, or the verdict under the chosen policy."""
     if decision.verdict is Verdict.NOT_APPLICABLE:
         return False
     rule = decision.rule
@@ -48,7 +48,7 @@ def _supposing(supposition: Supposition, evidence: Evidence, wanted: frozenset[M
 
 
 def _crosses_a_threshold(decision: Decision, evidence: Evidence, factor: float) -> bool:
-    """If no figure does, the rule need not be decided again."""
+    """Whether the factor moves any figure across a threshold. If not, the verdict cannot change."""
     low, high = sorted((1, factor))
     return any(
         figure * low <= threshold <= figure * high

@@ -12,7 +12,7 @@ from sleepbounds.scorers import StagingModel, StagingSpread, staging_spread
 from sleepbounds.scorers.doubt import Doubt, doubt_of, spread_with
 from sleepbounds.scorers.epochs import runs_at
 from sleepbounds.stats import Interval
-from sleepbounds.study import Family, Index, Stage, Timeline
+from sleepbounds.study import Index, Stage, Timeline
 from sleepbounds.study.vocabulary import BREATHING
 
 _COARSE = (Stage.ASLEEP, Stage.NREM)
@@ -26,15 +26,13 @@ class _Move(NamedTuple):
 
 
 def staging_of(measurement: Measurement, model: StagingModel) -> tuple[Staging, list[Supposition]] | None:
-    """With what to suppose of every rate at the two ends. None without a full hypnogram.
+    """The spread, and how every rate would move at its two ends. None without a full hypnogram.
 
     The bounds on the sleep time hold the events fixed. A hypnodensity also says which epochs are in doubt,
     so the range then takes in the AHI when those move with their events. Several nights' errors add up.
     """
     ahi, hours = measurement.indices.get(Index.AHI), measurement.hours
-    parts = [
-        part for part in measurement.parts if Family.BREATHING in part.scoring.scored or part.scoring.reported
-    ]
+    parts = [part for part in measurement.parts if part.has_breathing]
     if ahi is None or not all(map(_has_full_hypnogram, parts)):
         return None
     spreads, moves = zip(*(_restaged(part, model) for part in parts), strict=True)

@@ -46,7 +46,7 @@ _UNTIMED = -1
 
 
 class EventSet(Struct, frozen=True, eq=False):
-    """The events that an index counts. One whose hypopnea rule or type is not stated only may belong."""
+    """The events that an index counts. An event whose depth or type is not stated belongs only `possibly`."""
 
     surely: Mask
     possibly: Mask
@@ -142,7 +142,7 @@ class _CountedEvents:
 
     def of_set(self, events: EventSet) -> RateTally:
         least = self.night(events.surely)
-        doubtful = int(np.count_nonzero(events.possibly)) - least.events
+        doubtful = _count(events.possibly) - least.events
         if not doubtful:
             return certain(least)
         return RateTally(least, self.night(events.possibly), Doubt(events.missing, doubtful))
@@ -237,8 +237,7 @@ def _per_hour_of_recording(part: Part, tally: Tally) -> None:
 def _by_stage_and_position(part: Part) -> Iterator[tuple[Index, RateTally]]:
     """An event's stage is that of the first sleep it overlaps; its position is that at its onset."""
     assert part.clock is not None and part.placing is not None
-    scoring = part.scoring
-    rows = part.counted & scoring.events.among(BREATHING)
+    scoring, rows = part.scoring, part.counted_breathing
     onset_ms, first_sleep_ms = scoring.events.start_ms[rows], part.placing.first_contact_ms[rows]
     subsets: list[tuple[Index, Clock, Mask]] = []
     if not scoring.stages.has((Stage.ASLEEP,)):

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from sleepbounds.indices.clock import Clock
 from sleepbounds.indices.parts import Part
 from sleepbounds.stats import MS_PER_HOUR
 from sleepbounds.study import EventKind, Family, Skipped, Stage, Study
@@ -15,7 +14,7 @@ from sleepbounds.study.vocabulary import FAMILY_OF, RESPIRATORY, SLEEP, same_eve
 _SHORT_MS, _LONG_MS = 10_000, 180_000
 _KINDS = tuple(EventKind)
 _COUNTED = "counted"
-# Each event gets the first of these that applies. None is an event in sleep, whose reason follows below.
+# Each event gets the first fate that applies. None stands for an event in sleep that still does not count.
 _FATES = (_COUNTED, "outside the recording", "on PAP", "in wake", "in unscored time", "in artifact", None)
 _IN_SLEEP_AND_UNCOUNTED = {
     Family.BREATHING: "no desaturation or arousal",
@@ -59,13 +58,12 @@ def ledger_of(study: Study, parts: Sequence[Part], notes: Sequence[str]) -> Ledg
 
 def _add_fates(part: Part, outcomes: defaultdict[EventKind, Counter[str]]) -> None:
     scoring, events = part.scoring, part.scoring.events
-    awake = Clock.during(scoring.stages, (Stage.WAKE,)).runs_at(events.start_ms)
     counted, outside, on_pap, in_wake, unscored, in_artifact, in_sleep = range(len(_FATES))
-    fate = np.where(part.in_sleep, in_sleep, np.where(awake, in_wake, unscored))
+    fate = np.where(part.in_sleep, in_sleep, np.where(part.in_wake, in_wake, unscored))
     if part.recording.artifacts:
         fate[~part.in_sleep] = in_artifact
     fate[~part.on_this_side] = on_pap
-    fate[part.recording.outside(events)] = outside
+    fate[part.outside] = outside
     fate[part.counted] = counted
     no_index = part.why_no_arousal_index if Family.AROUSALS in scoring.scored else None
     uncounted = _IN_SLEEP_AND_UNCOUNTED | {Family.AROUSALS: no_index or ""}
@@ -75,7 +73,7 @@ def _add_fates(part: Part, outcomes: defaultdict[EventKind, Counter[str]]) -> No
         outcomes[kind][reason or uncounted[FAMILY_OF[kind]]] += int(numbers[cell])
     for kind, repeats in scoring.duplicates.items():
         outcomes[kind]["duplicate"] += repeats
-    for kind, count in part.scoring.standing_counts.items():
+    for kind, count in scoring.standing_counts.items():
         unusable = {Family.LEG_MOVEMENTS: "a count without times", Family.AROUSALS: no_index}
         outcomes[kind][unusable.get(FAMILY_OF[kind]) or _COUNTED] += count
 
@@ -85,13 +83,12 @@ def _flags(part: Part) -> dict[str, int]:
     rows = part.counted & events.among(RESPIRATORY)
     start_ms, end_ms = events.start_ms[rows], events.end_ms[rows]
     duration_ms = end_ms - start_ms
-    return {
-        "overlapping an earlier event": int(
-            np.count_nonzero(start_ms[1:] < np.maximum.accumulate(end_ms)[:-1])
-        ),
-        "shorter than 10 s": int(np.count_nonzero(duration_ms < _SHORT_MS)),
-        "longer than 180 s": int(np.count_nonzero(duration_ms > _LONG_MS)),
+    flagged = {
+        "overlapping an earlier event": start_ms[1:] < np.maximum.accumulate(end_ms)[:-1],
+        "shorter than 10 s": duration_ms < _SHORT_MS,
+        "longer than 180 s": duration_ms > _LONG_MS,
     }
+    return {flag: int(np.count_nonzero(mask)) for flag, mask in flagged.items()}
 
 
 def _unscored_ms(part: Part) -> int:
@@ -105,9 +102,9 @@ def _count_mismatches(part: Part) -> list[str]:
 
     A lab may count all events or only those in sleep, and a count with no type may be a total.
     """
-    notes, events = [], part.scoring.events
+    notes, events, standing = [], part.scoring.events, part.scoring.standing_counts
     for kind, count in part.scoring.counts.items():
-        if kind not in part.scoring.standing_counts:
+        if kind not in standing:
             own, alike = events.among((kind,)), events.among(same_events(kind))
             timed = [
                 int(np.count_nonzero(rows))

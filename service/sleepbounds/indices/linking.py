@@ -37,7 +37,7 @@ class Links(Struct, frozen=True, eq=False):
 
 
 def link(recording: Recording, scoring: Scoring) -> Links:
-    """What the lab states goes first: an event's own depth or arousal, and then the hypopnea rule."""
+    """Links fill in only what neither the event itself nor the study's hypopnea rule states."""
     events, rule = scoring.events, recording.hypopnea_rule
     hypopneas = events.among(HYPOPNEAS)
     if rule is HypopneaRule.FOUR_PERCENT or not np.count_nonzero(hypopneas):
@@ -75,7 +75,7 @@ class _Found(Struct, frozen=True, eq=False):
 
 
 def _found(kind: EventKind, scoring: Scoring, open_rows: Mask) -> _Found | None:
-    """Each goes to the last apnea or hypopnea that began before it, so it never serves two."""
+    """Link each desaturation or arousal to the last breathing event before it, so that none serves two."""
     events = scoring.events
     rows = events.among((kind,)).nonzero()[0]
     declared = kind in scoring.declared and not scoring.counts.get(kind) and not scoring.reported

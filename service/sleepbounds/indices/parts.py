@@ -24,14 +24,14 @@ from sleepbounds.study import (
     StudyType,
 )
 from sleepbounds.study.values import Mask
-from sleepbounds.study.vocabulary import LEG_MOVEMENTS, NON_SUPINE, NREM, RESPIRATORY, SLEEP
+from sleepbounds.study.vocabulary import BREATHING, LEG_MOVEMENTS, NON_SUPINE, NREM, RESPIRATORY, SLEEP
 
 BY_STAGE = {Index.AHI_REM: (Stage.REM,), Index.AHI_NREM: NREM}
 BY_POSITION = {Index.AHI_SUPINE: (Position.SUPINE,), Index.AHI_NONSUPINE: NON_SUPINE}
 # A breathing event often ends in an arousal. In the public nights, those scored for arousals have over one
 # for every five events, and those with strays at most one for every thirteen.
 _FEWEST_AROUSALS, _EVENTS_FOR_EACH_AROUSAL = 10, 10
-# Even sound sleep has more.
+# Even sound sleep has more arousals than this.
 _FEWEST_AROUSALS_AN_HOUR = 3
 
 
@@ -83,8 +83,22 @@ class Part:
     @cached_property
     def in_sleep(self) -> Mask:
         if self.placing is None:
-            return ~self.recording.outside(self.scoring.events)
+            return ~self.outside
         return self.placing.overlaps & self.on_this_side
+
+    @cached_property
+    def in_wake(self) -> Mask:
+        """The events that begin in a wake stage. One of those is also `in_sleep` if it reaches into sleep."""
+        return Clock.during(self.scoring.stages, (Stage.WAKE,)).runs_at(self.scoring.events.start_ms)
+
+    @cached_property
+    def outside(self) -> Mask:
+        return self.recording.outside(self.scoring.events)
+
+    @property
+    def has_breathing(self) -> bool:
+        """Whether breathing was scored, or may have been reported as an index."""
+        return Family.BREATHING in self.scoring.scored or bool(self.scoring.reported)
 
     @cached_property
     def links(self) -> Links:
@@ -129,6 +143,10 @@ class Part:
         if self.unconfirmed is not None:
             counted &= ~self.unconfirmed
         return counted | periodic_movements(events, self.in_sleep) if np.count_nonzero(legs) else counted
+
+    @cached_property
+    def counted_breathing(self) -> Mask:
+        return self.counted & self.scoring.events.among(BREATHING)
 
 
 class Parts(NamedTuple):

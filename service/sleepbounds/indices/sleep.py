@@ -1,4 +1,4 @@
-"""Figures that have no interval: its sleep by the AASM's definitions, and what the lab reported."""
+"""Figures that have no interval: the night's sleep by the AASM's definitions, and what the lab reported."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,7 +8,7 @@ import numpy as np
 
 from sleepbounds.indices.parts import Part
 from sleepbounds.study import LabFigure, SleepFigure, Stage, StudyType
-from sleepbounds.study.vocabulary import BREATHING, MARKS, NUMBER_OF, SLEEP
+from sleepbounds.study.vocabulary import MARKS, NUMBER_OF, SLEEP
 
 _Figure = TypeVar("_Figure", SleepFigure, LabFigure)
 _MINUTE_MS = 60_000
@@ -25,11 +25,11 @@ _LOWEST = (SleepFigure.LOWEST_SPO2, LabFigure.NADIR_SPO2)
 class _Value(NamedTuple):
     value: float
     weight: float = 1
-    """In the mean over several nights."""
+    """Its weight in the mean over several nights."""
 
 
 def sleep_figures(parts: Sequence[Part]) -> dict[SleepFigure, float]:
-    """Each figure is of the nights that have it."""
+    """Each figure is pooled over those nights that have it."""
     return _pooled(each for part in parts for each in (*_of_sleep(part), *_of_events(part)))
 
 
@@ -107,7 +107,7 @@ def _of_stages(part: Part, start_ms: int, end_ms: int) -> Iterator[tuple[SleepFi
 
 def _of_events(part: Part) -> Iterator[tuple[SleepFigure, _Value]]:
     events, nadirs = part.scoring.events, part.recording.nadirs
-    lengths_ms = (events.end_ms - events.start_ms)[part.counted & events.among(BREATHING)]
+    lengths_ms = (events.end_ms - events.start_ms)[part.counted_breathing]
     if longest_ms := lengths_ms.max(initial=0):
         yield SleepFigure.LONGEST_EVENT_SECONDS, _Value(longest_ms / 1000)
     if nadirs and (scored := nadirs.keys() & events.start_ms[part.in_sleep].tolist()):

@@ -17,7 +17,7 @@ def addendum_title(heading: Heading) -> str:
     return f"Uncertainty addendum to {name or 'the sleep study report'}"
 
 
-def addendum(result: Result, headline_reasons: str) -> str:
+def addendum(result: Result, conclusion: str, headline_reasons: str) -> str:
     heading = result.heading
     about = [
         f"Patient: {result.patient.removeprefix('|')}" if result.patient else "",
@@ -28,7 +28,7 @@ def addendum(result: Result, headline_reasons: str) -> str:
     applied = (each for each in result.decisions.values() if each.verdict is not Verdict.NOT_APPLICABLE)
     sections = (
         (addendum_title(heading), *filter(None, about)),
-        (result.conclusion,),
+        (conclusion,),
         tuple(_figures(result)),
         tuple(night_sentences(result)),
         [f"{ruling.title}: {wording.by_policy(ruling)}." for ruling in applied],

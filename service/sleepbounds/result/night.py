@@ -1,6 +1,5 @@
 """The parts of a result that describe the night beyond its indices. Like the rest, they are sealed."""
 
-import math
 from collections.abc import Mapping
 from enum import StrEnum
 from typing import Any, Self
@@ -8,6 +7,7 @@ from typing import Any, Self
 from msgspec import Struct
 from msgspec.structs import replace
 
+from sleepbounds.result.rates import as_interval
 from sleepbounds.stats import Interval
 from sleepbounds.study import Index, SleepFigure
 
@@ -66,7 +66,7 @@ class Outcome(StrEnum):
 
 
 class Dependence(Struct, frozen=True):
-    """The AHI in supine or REM sleep, over that in the rest of sleep."""
+    """The AHI in supine or REM sleep, divided by the AHI in the rest of sleep."""
 
     outcome: Outcome
     minutes: float
@@ -78,6 +78,4 @@ class Dependence(Struct, frozen=True):
 
     @property
     def interval(self) -> Interval | None:
-        if self.lower is None:
-            return None
-        return Interval(self.lower, math.inf if self.upper is None else self.upper)
+        return None if self.lower is None else as_interval((self.lower, self.upper))

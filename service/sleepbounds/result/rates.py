@@ -27,7 +27,7 @@ class Rate(Struct, frozen=True, omit_defaults=True):
     intervals: dict[Method, Bounds]
     p_at_least: dict[str, float]
     severity: str | None = None
-    """Over the whole interval, such as `mild-to-severe`."""
+    """The grades that the interval spans, such as `mild-to-severe`."""
     measured_severity: str | None = None
     retest: Bounds | None = None
     """Where another night of the same length would fall. Method version 1 gave none."""
@@ -82,7 +82,7 @@ class Lead(Struct, frozen=True, omit_defaults=True):
     """The least that it can be, if there is a `range`."""
     range: RateRange | None = None
     distribution: Distribution | None = None
-    """Of a retest."""
+    """The distribution of the rate on another night."""
 
     @property
     def span(self) -> RateRange:

@@ -45,7 +45,7 @@ class Portion(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class Scorers(Struct, frozen=True):
     scorers: dict[str, Portion]
     intervals: dict[Index, Bounds]
-    """Holding both sampling error and the spread between scorers."""
+    """Each interval holds both sampling error and the spread between scorers."""
     disputed: tuple[str, ...]
     """The rules under which the scorers' verdicts differ."""
 
@@ -68,7 +68,7 @@ class Response(Struct, frozen=True, omit_defaults=True):
     on_therapy: bool = False
     hours_after: float | None = None
     index_after: Index | None = None
-    """Where a home test is compared with a polysomnogram."""
+    """Set only where a home test is compared with a polysomnogram."""
     cautions: tuple[str, ...] = ()
 
     @property
@@ -81,7 +81,7 @@ class CentralShare(Struct, frozen=True):
     lower: float
     upper: float
     p_central_apnea: float
-    """That a retest has both a CAHI of 5 or more and a share over one half."""
+    """The probability that a retest has both a CAHI of 5 or more and a share over one half."""
 
 
 class StagingSource(StrEnum):
@@ -104,7 +104,7 @@ class Staging(Struct, frozen=True, omit_defaults=True):
 
 class Versions(Struct, frozen=True):
     digest: str
-    """Of the basis."""
+    """The digest of the basis."""
     method_version: str
 
 
@@ -140,7 +140,7 @@ class Result(Struct, frozen=True, dict=True, kw_only=True, omit_defaults=True):
     lead: Lead | None = None
     """Method version 1 gave none, so read it through `leading`."""
     ranges: dict[Index, RateRange] = {}
-    """For an index that is absent from `indices`, because some hypopneas lack a depth."""
+    """The range of each index that is absent from `indices` because some hypopneas lack a depth."""
     nights: tuple[Portion, ...] = ()
     treated: Portion | None = None
     response: Response | None = None
@@ -153,7 +153,7 @@ class Result(Struct, frozen=True, dict=True, kw_only=True, omit_defaults=True):
     positional: Dependence | None = None
     rem_related: Dependence | None = None
     hypopnea_rule: HypopneaRule | None = None
-    """The one by which all nights of the main index were scored."""
+    """None unless all nights of the main index were scored by one stated rule."""
     heading: Heading = Heading()
     texts: Texts = Texts()
 

@@ -84,7 +84,7 @@ def decide(rule: Rule, evidence: Evidence, policy: Policy | None = None, day: da
 
 
 def verdicts_under(rule: Rule, evidence: Evidence, *policies: Policy) -> tuple[Verdict, ...]:
-    """Without the reasons, for a rule that is known to apply."""
+    """The verdicts without their reasons, for a rule that is known to apply."""
     truths = [criterion.truth(evidence) for criterion in rule.criteria]
     truth = _of_age(rule, evidence) & rule.logic.truth(truths)
     return tuple(_VERDICTS[status_of(truth, each.view)] for each in policies)

@@ -46,21 +46,21 @@ class RetestOdds(Struct, frozen=True):
 
     eligible: float
     at_best: float
-    """If all that is missing counts in the patient's favour."""
+    """The probability if all that is missing counts in the patient's favour."""
 
 
 class NearMiss(Struct, frozen=True):
     """More events, but no more than the interval allows, would have met the rule as the facts stand."""
 
     name: str
-    """Of the rule's own rate."""
+    """The name of the rule's own rate."""
     events: tuple[int, int]
-    """Without the doubtful events, and with them."""
+    """The count without the doubtful events, and with them."""
     hours: float
     interval: Interval
     events_needed: int
     chance: float
-    """That another night meets the rule."""
+    """The probability that another night meets the rule."""
 
 
 class Verdicts(Struct, frozen=True):
@@ -97,7 +97,7 @@ class Decision(Verdicts, frozen=True, kw_only=True):
     deciding: tuple[Threshold, ...] = ()
     """The thresholds inside an interval that the verdict depends on."""
     retest: RetestOdds | None = None
-    """For an uncertain verdict that turns on a rate."""
+    """Given only for an uncertain verdict that turns on a rate."""
     near_miss: NearMiss | None = None
     notes: tuple[str, ...] = ()
 

@@ -18,7 +18,7 @@ class Reading(Struct, frozen=True):
     cautious: Interval
     """The smallest interval that holds both `interval` and the `clustered` one."""
     retest: Retest | None = None
-    """For a rate."""
+    """Only a rate has one."""
 
 
 class Measured(Struct, frozen=True):
@@ -39,4 +39,4 @@ class Evidence(Struct, frozen=True):
     measures: Mapping[Measure, Measured]
     """A measure whose events were not scored is absent. A share of no events is 0, with bounds 0 and 1."""
     treated: "Evidence | None" = None
-    """The time on therapy, beside a diagnostic part."""
+    """The evidence of the time on therapy, where the study also has a diagnostic part."""

@@ -94,4 +94,5 @@ def show_value(measure: Measure, value: float, thresholds: Collection[float]) ->
 
 def show_scaled(measure: Measure, value: float, thresholds: Collection[float], decimals: int = 1) -> str:
     scale = MEASURES[measure].unit.scale
-    return show_number(scale * value, [scale * threshold for threshold in thresholds], decimals)
+    scaled = thresholds if scale == 1 else [scale * threshold for threshold in thresholds]
+    return show_number(scale * value, scaled, decimals)

@@ -178,7 +178,7 @@ def _rule(spec: RuleSpec, file_name: str, file_text: str) -> Rule:
 
 
 def _index(spec: RuleSpec, criteria: tuple[Criterion, ...]) -> Rate | None:
-    """The one that the file names, or else the first rate that it judges."""
+    """The rule's own rate: the one that the file names, or else the first that a criterion judges."""
     judged = (each.measure for each in criteria if isinstance(each, MeasureCriterion))
     rates = [each for each in judged if is_rate(each) and spec.index in (None, each)]
     if spec.index and not rates:

@@ -10,7 +10,6 @@ from sleepbounds.rules.figures import listed, show_number
 from sleepbounds.rules.limits import Limits
 from sleepbounds.rules.truth import FALSE, TRUE, UNKNOWN, Truth, View
 from sleepbounds.study import Condition, Facts
-from sleepbounds.study.values import ADULT_AGE
 
 HIGHEST_NORMAL_EPWORTH = 10
 _FULL_BIRTH_DATE = "the full birth date"
@@ -75,8 +74,7 @@ class AgeGroupCriterion(Struct, frozen=True):
     group: AgeGroup
 
     def truth(self, evidence: Evidence) -> Truth:
-        age = evidence.facts.age
-        if age and age[0] < ADULT_AGE <= age[1]:
+        if evidence.facts.may_be_child_or_adult:
             return UNKNOWN
         return TRUE if evidence.facts.is_child == (self.group is AgeGroup.CHILDREN) else FALSE
 

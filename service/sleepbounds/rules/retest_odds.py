@@ -71,7 +71,7 @@ def _odds(ranges: Sequence[Sequence[_Range]]) -> RetestOdds:
 def _ranges(
     rule: Rule, evidence: Evidence, truths: Sequence[Truth], of_age: Truth, rate: Measure
 ) -> list[list[_Range]]:
-    """Without the doubtful events, and with them if there are any. Empty where no chance can be given."""
+    """The ranges without the doubtful events, and with any. Empty where no chance can be given."""
     least, most = evidence.measures[rate].least, evidence.measures[rate].most
     has_share = any(MEASURES[each].estimator is Estimator.SHARE for each in rule.thresholds)
     if most is None or (rule.index in CENTRAL_RATES and has_share):
@@ -124,7 +124,7 @@ def _outcomes(
 
 
 def _proportion(measure: Measure, rate: Measure, reading: Reading, evidence: Evidence) -> float:
-    """Of `measure` to the deciding rate, or 0 if it does not move with it."""
+    """The ratio of `measure` to the deciding rate, or 0 if the two do not move together."""
     if measure is rate:
         return 1
     measured = evidence.measures.get(measure)

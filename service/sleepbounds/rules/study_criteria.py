@@ -43,7 +43,7 @@ class MeasureCriterion(Struct, frozen=True):
         return truth | UNKNOWN if self.otherwise_needs else truth
 
     def truth_at(self, value: float) -> Truth:
-        """If the measure were known to have this value."""
+        """The criterion's truth if the measure were known to have this value."""
         return TRUE if self.limits.admit(value) else UNKNOWN if self.otherwise_needs else FALSE
 
     def _compare(self, measured: Measured, is_short: bool = False) -> Truth:

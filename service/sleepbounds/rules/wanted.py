@@ -13,12 +13,11 @@ from sleepbounds.rules.patient_criteria import (
 from sleepbounds.rules.rule import Rule
 from sleepbounds.rules.truth import Status
 from sleepbounds.study import Condition, Facts
-from sleepbounds.study.values import ADULT_AGE
 
 
 def facts_wanted(rule: Rule, findings: Sequence[Finding], facts: Facts) -> Iterator[Fact | Condition]:
     """`findings` are those of the rule's criteria, in their order."""
-    if rule.patients and facts.age and facts.age[0] < ADULT_AGE <= facts.age[1]:
+    if rule.patients and facts.may_be_child_or_adult:
         yield Fact.AGE
     for criterion, finding in zip(rule.criteria, findings, strict=False):
         match criterion if finding.status is Status.UNKNOWN else None:

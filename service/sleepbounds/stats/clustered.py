@@ -21,7 +21,7 @@ from sleepbounds.stats.values import MS_PER_HOUR, Floats, Interval, Retest, Samp
 ANSCOMBE = 3 / 8
 """Added to a count, it makes the variance on the scale nearly constant for small counts too."""
 HALF_EXCESS_RATE = 0.25
-"""Events this rare, in an hour, have half the excess. With hardly any events there are no bursts either."""
+"""At this rate an hour the excess dispersion is halved, since very rare events cannot come in bursts."""
 
 # Square roots of rates. Beyond 625 an hour the dispersion is 1, so one more point carries the scale on.
 _ROOT_STEP = 0.02
@@ -94,7 +94,7 @@ class TrueRate(NamedTuple):
         return chance
 
     def interval(self, confidence: float) -> Interval:
-        """It always holds the Poisson interval."""
+        """The interval of the true rate, which always contains the Poisson interval."""
         z, poisson = z_of(confidence), poisson_interval(self.events, self.hours, confidence)
         # However events cluster, a count this large is too unlikely below this rate (Markov's inequality).
         least = (1 - confidence) / 2 * self.events / self.hours

@@ -16,7 +16,7 @@ from sleepbounds.stats.search import first_true
 from sleepbounds.stats.values import DEFAULT_METHOD, Method
 
 TESTING_METHODS = (Method.CLUSTERED, Method.ESTIMATED, Method.POISSON)
-"""Those that need no times of events."""
+"""The methods that need no times of events."""
 
 # The ends of the searches, far beyond any real time or rate.
 SMALLEST, LARGEST = 1e-9, 1e9
@@ -86,7 +86,7 @@ def clearance(
     method: str = DEFAULT_METHOD,
     kind: IndexKind = IndexKind.BREATHING,
 ) -> IsClear:
-    """It asks each distribution for a tail, which is far quicker than finding the interval's bounds."""
+    """A test of whether an interval leaves out `threshold`. It uses tails, which are quicker than bounds."""
     check_positive(threshold, "threshold")
     check_confidence(confidence)
     if method not in TESTING_METHODS:

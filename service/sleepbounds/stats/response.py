@@ -1,6 +1,7 @@
 """The ratio of two independent true rates, such as after and before treatment, by the `clustered` model."""
 
 import math
+from functools import cache
 
 import numpy as np
 from msgspec import Struct
@@ -36,6 +37,7 @@ def rate_ratio(before: TrueRate, after: TrueRate, confidence: float = 0.95) -> R
     # A true rate of 0 before treatment cannot have fallen.
     rates_before = rates_before[rates_before > 0]
 
+    @cache  # the searches for both bounds start from one guess
     def chance_under(ratio: float) -> float:
         return float(after.chance_under(ratio * rates_before).sum()) / len(_STEPS)
 

@@ -48,7 +48,7 @@ def _check_patient(studies: Sequence[Study]) -> None:
 
 
 def _in_order(studies: Sequence[Study]) -> Sequence[Study]:
-    """By time if all are dated, and otherwise as given."""
+    """The dated nights in order of time, and then the undated ones as given."""
     undated = (Study(tuple(replace(r, start=None) for r in each.recordings)) for each in studies)
     if len(set(map(study_digest, undated))) < len(studies):
         raise UnsoundError("the same night is given twice")

@@ -256,6 +256,11 @@ class Facts(Struct, frozen=True):
     def is_child(self) -> bool:
         return self.age is not None and self.age[1] < ADULT_AGE
 
+    @property
+    def may_be_child_or_adult(self) -> bool:
+        """A birth date without its day may fall on either side of the 18th birthday."""
+        return self.age is not None and self.age[0] < ADULT_AGE <= self.age[1]
+
 
 class Skipped(Struct, frozen=True, order=True):
     """Something that was submitted and is no part of the study."""
@@ -271,7 +276,7 @@ class Study(Struct, frozen=True, eq=False):
     recordings: tuple[Recording, ...]
     """In order of time."""
     day: date | None = None
-    """On which it began, in the lab's zone. Some studies have a day and no `start`."""
+    """The day on which the study began, in the lab's zone. Some studies have a day and no `start`."""
     facts: Facts = Facts()
     patient: Patient | None = None
     identifier: Identifier | None = None

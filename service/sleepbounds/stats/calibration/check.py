@@ -99,9 +99,8 @@ def half_night_check(nights: NightsByKind, constants: Constants = SHIPPED) -> Ch
 
 def check_night(night: Night, kind: IndexKind, constants: Constants) -> CheckedNight:
     halves, predictions = deal(night), {}
-    for method in (
-        (Method.CLUSTERED, Method.EMPIRICAL) if kind is IndexKind.BREATHING else (Method.CLUSTERED,)
-    ):
+    paper = (Method.EMPIRICAL,) if kind is IndexKind.BREATHING else ()
+    for method in (Method.CLUSTERED, *paper):
         found = [
             estimate((half,), THRESHOLDS, method, CONFIDENCE, constants=constants, kind=kind)
             for half in halves

@@ -76,7 +76,7 @@ def _awaiting_facts(study: Study, reason: str) -> Study:
 
 
 def _forget_stand_in_date(frames: list[Frame], draft: Draft) -> None:
-    """Such a date would give a wrong age, and put every score out of time."""
+    """A stand-in date would give a wrong age, and put every score outside its window."""
     day = draft.day_of(frames[0].started)
     if day and is_stand_in(day, draft.received):
         draft.notes.add(f"The date {day} cannot be that of the study, so the study is taken as undated.")
@@ -177,7 +177,7 @@ def _positions(marks: MarkTable, frame: Frame, draft: Draft) -> Timeline:
 
 
 def _artifacts(frame: Frame, draft: Draft) -> tuple[tuple[int, int], ...]:
-    """Merged, and cut to the recording. Only a home test needs them: a PSG's time is its staged sleep."""
+    """The stretches of bad signal, merged and cut to the recording. Only a home test leaves them out."""
     if frame.stated.study_type is not StudyType.HOME_TEST or frame.duration_ms is None:
         return ()
     merged: list[tuple[int, int]] = []

@@ -125,7 +125,7 @@ def own_figures(
 def _without_later(
     figures: list[ReportedFigure], night: _Night, marks: MarkTable, draft: Draft
 ) -> list[ReportedFigure]:
-    """If all of the breathing is dated late, that is the day of the report. If not, it is another night."""
+    """Leave out a later study's figures. If all the breathing is dated late, that is the report's date."""
     own = [figure for figure in figures if not night.is_long_before(figure)]
     known = _known(own, marks)
     if not _has_breathing(known):

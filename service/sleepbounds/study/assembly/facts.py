@@ -100,7 +100,7 @@ def _age(birth: DateRange, day: date) -> tuple[int, int]:
 
 
 def _plausible(scores: list[Score], scale: _Scale, draft: Draft) -> list[Score]:
-    """An odd one in the input is unknown. One that the caller gave beside it can be put right at once."""
+    """Skip a score in the input that is out of range. Refuse one that the caller gave, who can mend it."""
     for score in scores:
         if not scale.holds(score.value):
             if score.place < 0 or score.added_later:
@@ -142,7 +142,7 @@ def _out_of_time(score: Score, days: DateRange | None, window: ScoreWindow) -> s
 
 
 def _rank(score: Score, last_day: date) -> tuple[int, int, float]:
-    """One added on purpose, the latest up to the study, the first after it, and last an undated one.
+    """Best is a score added on purpose, then the latest up to the study, the first after it, an undated one.
 
     Scores from after the study come late in this order because treatment may have begun.
     """

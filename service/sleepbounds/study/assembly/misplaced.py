@@ -17,10 +17,10 @@ _FEWEST_TO_TRY_A_SHIFT = 3
 
 
 def check_sleep_outside(frames: list[Frame], marks: MarkTable, draft: Draft) -> None:
-    """Stages are cut to the recordings. Much sleep outside them is another night, or a wrong start."""
-    periods = [(f.origin_ms, f.origin_ms + (f.duration_ms or 0)) for f in frames]
+    """Stages are cut to the recordings. Much sleep outside them means another night or a wrong start."""
     if frames[0].duration_ms is None or frames[0].stated.study_type is StudyType.HOME_TEST:
         return
+    periods = [(f.origin_ms, f.origin_ms + (f.duration_ms or 0)) for f in frames]
     rows = marks.among(SLEEP)
     for start_ms, end_ms in periods:
         rows &= (marks.start_ms < start_ms) | (marks.end_ms > end_ms)
