@@ -57,7 +57,8 @@ def check(folds: Sequence[Fold]) -> dict[tuple[str, str], tuple[IntervalScore, I
                 found = totals_of(as_timeline(own, panel.epoch_ms)).sleep
                 for kind, scored, shares in inputs(np.delete(codes, number, 0), programs):
                     stages = as_timeline(shares.argmax(axis=1) if scored is None else scored, panel.epoch_ms)
-                    ours = spread_with(margins, doubt_of(stages, Hypnodensity(0, panel.epoch_ms, shares)))
+                    density = Hypnodensity(0, panel.epoch_ms, shares, stands_in=scored is None)
+                    ours = spread_with(margins, doubt_of(stages, density))
                     alone = spread_of(margins, totals_of(stages))
                     rows[kind, panel.source].append((*ours.sleep_hours, found, *alone.sleep_hours, found))
     minutes = {key: 60 * np.array(hours).T for key, hours in rows.items()}

@@ -1,6 +1,7 @@
 """A hypnodensity through every reader and writer. The margins are worked out from the manual's formula."""
 
 import json
+from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
@@ -35,6 +36,13 @@ DOUBTFUL = doubting(600, 720, [0.375, 0, 0.625, 0, 0])
 def table(shares=DOUBTFUL, header="Epoch,WAKE,N1,N2,N3,REM", order=range(5), first=0, step=1):
     rows = (f"{first + step * n},{','.join(str(row[k]) for k in order)}\n" for n, row in enumerate(shares))
     return f"{header}\n{''.join(rows)}"
+
+
+def timed(heading, form, start=datetime(2026, 3, 1, 23), shares=DOUBTFUL, step_s=30):
+    """As pandas writes an index of times."""
+    times = (start + timedelta(seconds=step_s * n) for n in range(len(shares)))
+    rows = (f"{at:{form}},{','.join(map(str, row))}\n" for at, row in zip(times, shares, strict=True))
+    return f"{heading},W,N1,N2,N3,R\n{''.join(rows)}"
 
 
 def as_json(shares=DOUBTFUL, **more):
@@ -77,8 +85,11 @@ def result(run):
         as_json(DOUBTFUL[:, ::-1], columns=NAMES[::-1]),
         as_json([dict(zip(NAMES[::-1], row[::-1], strict=True)) for row in DOUBTFUL]),
         as_json(DOUBTFUL[::2], epoch_s=60),
+        timed("Time", "%F %X+01:00"),
+        timed("", "%X", shares=DOUBTFUL[::2], step_s=60),
+        timed("Time", "0 days %X", datetime(2026, 1, 1)),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_every_spelling_gives_the_interval_of_the_formula(result, density):
     staging = result(density=density)["staging"]
@@ -105,6 +116,10 @@ def test_every_spelling_gives_the_interval_of_the_formula(result, density):
         (table().replace("\n7,", "\n9,"), "line 9: this row does not follow"),
         ("W,N1,N2,N3,R\n" + "1,0,0,0,0\n" * 3 + ",,,,\n1,0,0,0,0\n", "line 6: this row does not follow"),
         (table(first=40), "is not the recording's first epoch"),
+        (table(header=",W,N1,N2,N3,R", first=40), "is not the recording's first epoch"),
+        (table(header=",W,N1,N2,N3,R").replace("\n7,", "\n9,"), "line 9: this row does not follow"),
+        (timed("time", "%X").replace("23:03:30", "23:04:00"), "line 9: this row does not follow"),
+        (timed("time", "0 days %X", datetime(2026, 1, 1, 1)), "from 3600 s, but"),
         (table(step=30), "is not the next number"),
         (table(SURE[:700]), "700 epochs of 30 s make 5.83 h, but the stages cover 720"),
         (table(SURE.repeat(2, axis=0)), "1440 epochs of 30 s make 12.00 h, but"),
@@ -128,6 +143,19 @@ def test_without_stages_it_must_fit_the_recording_and_the_events(run):
     assert "no sleep" in run(density=table(SURE[:1].repeat(720, axis=0))).stderr
 
 
+def test_its_clock_times_must_begin_with_the_recording_on_any_date(run):
+    start = ("--start", "2026-05-05 23:00:10")
+    assert run(*start, density=timed("Time", "%F %X")).exit_code == 0
+    assert run(*start, density=timed("Time", "%X", datetime(2026, 1, 1))).exit_code == 0  # since the start
+    late = run(*start, density=timed("Time", "%F %X", datetime(2026, 5, 6)))
+    assert "it begins at 00:00:00, but the recording at 23:00:10" in late.stderr
+
+
+def test_without_stages_columns_in_yasas_old_order_are_a_caution(result):
+    assert "may be in another order" in result(density=as_json(SURE[:, [1, 2, 3, 4, 0]]))["cautions"][0]
+    assert len(result(density=as_json(SURE))["cautions"]) == 1
+
+
 def test_it_goes_with_one_night_only(run, tmp_path):
     (tmp_path / "other.json").write_text(json.dumps({"stages": STAGES, "events": []}))
     assert "the files hold several" in run("other.json", density=table(), stages=STAGES).stderr
@@ -148,11 +176,13 @@ def test_a_poor_match_is_a_caution(result):
 
 
 @pytest.mark.parametrize("shares", [SURE, 0.9 * SURE + 0.02, 0.8 * SURE + 0.04], ids=["0", "0.1", "0.2"])
-def test_a_sure_or_smoothed_stager_gets_the_interval_of_its_hypnogram(result, shares):
-    alone, staging = result(stages=STAGES)["staging"], result(hypnodensity=shares.tolist())["staging"]
+def test_a_sure_or_smoothed_stager_adds_nothing_to_scored_stages_and_is_trusted_less(result, shares):
+    alone, staging = (result(stages=STAGES, hypnodensity=each)["staging"] for each in (None, shares.tolist()))
     assert "source" not in alone
     for figure in ("sleep_hours", "rem_hours", "ahi"):
         assert staging[figure] == pytest.approx(alone[figure])
+    standing_in = result(hypnodensity=shares.tolist())["staging"]
+    assert standing_in["sleep_hours"] == pytest.approx([0.84 * 5, alone["sleep_hours"][1]])
 
 
 def test_scored_stages_are_counted_and_the_interval_reaches_the_stagers_sleep_time(result):
@@ -174,9 +204,12 @@ def test_events_move_with_their_doubtful_epochs_and_can_change_the_verdict(resul
     assert (away["could_change_verdict"], among["could_change_verdict"]) == (False, True)
 
 
-def test_events_in_doubtful_wake_can_raise_an_ahi_of_zero(result):
+def test_events_in_doubtful_wake_can_raise_an_ahi_of_zero(run, result):
     events = [EVENTS[0] | {"onset_s": 5 + 30 * epoch} for epoch in range(120)]
-    found = result(density=table(doubting(0, 120, [0.5, 0.5, 0, 0, 0])), events=events)
+    night = {"density": table(doubting(0, 120, [0.5, 0.5, 0, 0, 0])), "events": events}
+    found, said = result(**night), "That could change the verdict."
+    assert said in " ".join(run(**night).stdout.split())
+    assert said not in " ".join(run(density=table(SURE), events=EVENTS[:2]).stdout.split())
     assert found["staging"]["ahi"] == pytest.approx([0, 120 / 6])
     assert found["staging"]["could_change_verdict"]
 

@@ -94,6 +94,12 @@ def test_a_hypnogram_of_another_recording_is_refused(name, text, cause):
         scored()
 
 
+def test_a_recording_with_no_hypnogram_is_refused():
+    recording("n.edf")
+    with pytest.raises(InputError, match="no hypnogram among the files"):
+        scored()
+
+
 def test_the_nights_of_one_person_are_known_in_every_way():
     ann, born = Patient(code="17"), date(1970, 1, 2)
     nights = {
@@ -143,6 +149,7 @@ def test_training_compares_the_targets_is_seeded_and_writes_a_model_that_predict
     ("options", "cause"),
     [
         ("--channels C3,C4 --network deep-sleep-net-lite", "takes one channel, not 2"),
+        ("--channels C3,C4 --network DeepSleepNet-Lite", "takes one channel, not 2"),
         ("--channels ,", "at least one channel"),
         ("--channels C3 -o missing/model.npz", "cannot be written"),
         ("--channels C3 -o n.edf", "would be overwritten"),
@@ -164,6 +171,7 @@ def test_csv_json_and_plot_agree_and_a_flat_epoch_gets_no_stage(model):
     assert np.loadtxt("n.csv", delimiter=",", skiprows=1)[:, 1:].tolist() == density
     assert np.sum(density, axis=1) == pytest.approx([1, 1, 0], abs=1e-5)
     assert "Probability" in ElementTree.parse("n.svg").getroot().itertext()
+    assert "a plot is SVG" in run(*predict, "C3,", "--plot", "n.png", status=2).stderr
     assert "takes 2 channels, and this names 1" in run(*predict, "C3", status=2).stderr
 
 

@@ -46,6 +46,15 @@ def format_option(*formats: str) -> Callable[[Command], Command]:
     return option("--format", "output_format", type=kind, default=formats[0], show_default=True)
 
 
+def plot_option(help_text: str) -> Callable[[Command], Command]:
+    def check(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
+        if path and path.suffix.lower() not in (".svg", ""):
+            raise click.BadParameter("a plot is SVG, so name the file .svg")
+        return path
+
+    return option("--plot", type=FILE, metavar="FILE.svg", callback=check, help=help_text)
+
+
 def address_options(default_port: int) -> Callable[[Command], Command]:
     ports = click.IntRange(0, 65535)
     return stacked(

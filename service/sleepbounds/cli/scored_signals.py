@@ -53,15 +53,12 @@ def read_scored(
         epochs = np.memmap(store, np.float32, "r").reshape(-1, len(channels), EPOCH_SAMPLES)
     signals = np.split(epochs, np.cumsum([panel.codes.shape[1] for panel in panels[:-1]], dtype=int))
     # A night whose person is not stated is of whoever has its name, or else its header's patient.
-    stated = {
-        key: panel.person for key, panel in zip(header_ids, panels, strict=True) if key and panel.person
-    }
+    headed = list(zip(header_ids, panels, strict=True))
+    stated = {key: panel.person for key, panel in headed if panel.person}
     people = {panel.person for panel in panels}
-    for n, (key, panel) in enumerate(zip(header_ids, panels, strict=True)):
-        if not panel.person:
-            panels[n] = replace(
-                panel, person=stated.get(key, key) if key and panel.id not in people else panel.id
-            )
+    for n, (key, panel) in enumerate(headed):
+        by_header = stated.get(key, key) if key and panel.id not in people else panel.id
+        panels[n] = replace(panel, person=panel.person or by_header)
     return panels, {panel.id: night for panel, night in zip(panels, signals, strict=True)}
 
 
@@ -83,7 +80,14 @@ def _paired(files: Sequence[Path], details: Details) -> dict[Path, list[StagedNi
         if any(other.place == night.place for other in nights[recordings[stem]]):
             raise UnsoundError("it holds several recordings; give a file for each", night.place)
         nights[recordings[stem]].append(night)
-    return {path: found or _staged([path], details) for path, found in nights.items()}
+    return {path: found or _annotated(path, details) for path, found in nights.items()}
+
+
+def _annotated(path: Path, details: Details) -> list[StagedNight]:
+    with opened(path) as edf:
+        if not edf.annotations:
+            raise UnsoundError("no hypnogram among the files is named after it, and it has no annotations")
+    return _staged([path], details)
 
 
 def _has_signals(path: Path) -> bool:
@@ -102,11 +106,8 @@ def _staged(files: Sequence[Path], details: Details) -> list[StagedNight]:
 
 def _placed(night: StagedNight, details: Details) -> list[StagedNight]:
     """An export of clock times with no start of its own must be read again, with the recording's."""
-    return (
-        [night]
-        if night.start or night.path.suffix.lower() in JSON_SUFFIXES
-        else _staged([night.path], details)
-    )
+    is_placed = night.start or night.path.suffix.lower() in JSON_SUFFIXES
+    return [night] if is_placed else _staged([night.path], details)
 
 
 def _header(path: Path) -> tuple[time | None, str]:

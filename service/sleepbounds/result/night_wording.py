@@ -64,13 +64,12 @@ def pattern_sentence(pattern: Pattern, found: Dependence, result: Result) -> str
 
 
 def staging_sentence(staging: Staging, result: Result) -> str:
-    opening = (
-        "By the hypnodensity" if staging.source is StagingSource.HYPNODENSITY else "With the same events"
-    )
+    is_guess = staging.source is StagingSource.HYPNOGRAM
+    ending = " That could change the verdict." if staging.could_change_verdict and not is_guess else ""
     return (
-        f"{opening}, another scorer's staging could give {bounds(staging.sleep_hours)} h of sleep, "
-        f"{bounds(staging.rem_hours)} h of REM and an AHI of "
-        f"{bounds(staging.ahi, result.thresholds_of(Index.AHI))}."
+        f"{'With the same events' if is_guess else 'By the hypnodensity'}, another scorer's staging could "
+        f"give {bounds(staging.sleep_hours)} h of sleep, {bounds(staging.rem_hours)} h of REM and an AHI of "
+        f"{bounds(staging.ahi, result.thresholds_of(Index.AHI))}.{ending}"
     )
 
 

@@ -20,6 +20,9 @@ from sleepbounds.study.values import Hypnodensity
 HIGHEST_FLOOR = 0.04
 # On the median night, about this share of four scorers' votes goes to other stages than the likeliest.
 PANEL_DOUBT = 0.1
+# Staging programs smooth away the N1 and brief wake that the margin of less sleep rests on. So where their
+# stages stand in, that margin is at least this share of the sleep, and twice it if they admit no doubt.
+LEAST_STAND_IN_MARGIN = 0.08
 
 
 class Doubt(NamedTuple):
@@ -29,6 +32,7 @@ class Doubt(NamedTuple):
     """The part of each piece that could move. A row each for less sleep, more sleep, less REM, more REM."""
     candour: float
     """From 0 for a hypnodensity that is always sure, to 1 for one that has as much doubt as a panel."""
+    stands_in: bool
 
     @property
     def hours(self) -> Floats:
@@ -54,7 +58,8 @@ def doubt_of(stages: Timeline, density: Hypnodensity) -> Doubt:
     # A long run at even odds may go either way whole. A small probability counts as itself.
     moves = np.clip(other * np.maximum(4 * other, 1), 0, 1)
     doubt = np.average(1 - shares.max(axis=1), weights=end_ms - start_ms) if len(codes) else 0.0
-    return Doubt(Timeline(MARK_OF_CODE[codes], start_ms, end_ms), moves, min(float(doubt) / PANEL_DOUBT, 1))
+    candour = min(float(doubt) / PANEL_DOUBT, 1)
+    return Doubt(Timeline(MARK_OF_CODE[codes], start_ms, end_ms), moves, candour, density.stands_in)
 
 
 def _without_floor(shares: Floats) -> Floats:
@@ -67,4 +72,6 @@ def _without_floor(shares: Floats) -> Floats:
 
 def spread_with(margins: Margins, doubt: Doubt) -> StagingSpread:
     totals, kept = doubt.totals, 1 - doubt.candour * (1 - margins.kept_with_hypnodensity)
-    return spread_within(totals, *(kept * np.array(margin_hours(margins, totals)) + doubt.hours).tolist())
+    less_sleep, *others = (kept * np.array(margin_hours(margins, totals)) + doubt.hours).tolist()
+    least = LEAST_STAND_IN_MARGIN * (2 - doubt.candour) * totals.sleep if doubt.stands_in else 0
+    return spread_within(totals, max(less_sleep, least), *others)

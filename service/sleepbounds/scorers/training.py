@@ -6,7 +6,7 @@ Fiorillo et al. 2023 (doi:10.1093/sleep/zsad028). Only the networks need scikit-
 
 import hashlib
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
 from functools import partial
 from itertools import permutations
@@ -186,20 +186,14 @@ def fit_margins(panels: Sequence[Panel]) -> Margins:
     return _with_kept_part(margins, panels)
 
 
-def hypnodensity_cases(panel: Panel) -> Iterator[tuple[Codes, Floats, Codes]]:
-    """For each scorer: the likeliest stages and the soft consensus of the others, and the scorer's own."""
-    for own, others in leave_one_out(panel):
-        both = (own != NO_VOTE) & (others != NO_VOTE).any(axis=0)
-        shares = soft_consensus(others[:, both])
-        yield shares.argmax(axis=1), shares, own[both]
-
-
 def _with_kept_part(margins: Margins, panels: Sequence[Panel]) -> Margins:
     """How much of the margins on sleep is still needed once a hypnodensity's doubt is added to them."""
     offered, needed = [], []
-    for stages, shares, other in (case for panel in panels for case in hypnodensity_cases(panel)):
-        doubt = doubt_of(as_timeline(stages), Hypnodensity(0, EPOCH_MS, shares))
-        more = totals_of(as_timeline(other)).sleep - doubt.totals.sleep
+    for own, others in (turn for panel in panels for turn in leave_one_out(panel)):
+        both = (own != NO_VOTE) & (others != NO_VOTE).any(axis=0)
+        shares = soft_consensus(others[:, both])
+        doubt = doubt_of(as_timeline(shares.argmax(axis=1)), Hypnodensity(0, EPOCH_MS, shares))
+        more = totals_of(as_timeline(own[both])).sleep - doubt.totals.sleep
         whole = np.array(margin_hours(margins, doubt.totals)[:2])
         offered += [*doubt.candour * whole]
         needed += [*(-more, more) - doubt.hours[:2] - (1 - doubt.candour) * whole]

@@ -133,9 +133,8 @@ def _network(arrays: Mapping[str, NDArray[Any]]) -> Stager:
 
 def _tensors(network: Stager) -> dict[str, torch.Tensor]:
     """Batch norm's count of batches is left out, since nothing reads it."""
-    return {
-        _stored_name(name): each for name, each in network.state_dict().items() if each.is_floating_point()
-    }
+    state = network.state_dict()
+    return {_stored_name(name): each for name, each in state.items() if each.is_floating_point()}
 
 
 def _stored_name(name: str) -> str:

@@ -72,13 +72,11 @@ def read_signals(path: Path, channels: Sequence[str], unit: str | None = None) -
             raise UnsoundError(f"it lasts {edf.duration:g} s, not {EPOCH_S} s to {MAX_RECORDING_HOURS} h")
         microvolts = np.zeros((epochs, len(channels), EPOCH_SAMPLES), np.float32)
         flat = np.ones((epochs, len(channels)), np.bool_)
-        for place in (place for place, name in enumerate(channels) if name):
+        for place, name in (each for each in enumerate(channels) if each[1]):
             filtered, still = zip(*(_electrode(signal, epochs, unit) for signal in terms[place]), strict=True)
             microvolts[:, place], flat[:, place] = reduce(np.subtract, filtered), np.all(still, axis=0)
             if flat[:, place].all() or not microvolts[:, place].any():
-                raise UnsoundError(
-                    f"{quoted(channels[place])} is flat; name another, or leave its place empty"
-                )
+                raise UnsoundError(f"{quoted(name)} is flat; name another, or leave its place empty")
     return Signals(microvolts.clip(-CLIP_UV, CLIP_UV, out=microvolts), flat)
 
 

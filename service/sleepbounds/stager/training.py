@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -63,34 +64,26 @@ class Trainer(NamedTuple):
         torch.backends.cudnn.deterministic = True
         network = self.network(nights[0].shape[1])
         network.adapt(nights)
-        optimizer = torch.optim.Adam(
-            network.to(device).parameters(), self.learning_rate or network.learning_rate
-        )
+        rate = self.learning_rate or network.learning_rate
+        optimizer = torch.optim.Adam(network.to(device).parameters(), rate)
         margin = network.staged.max()
         shares = [np.pad(target_shares(target, panel.codes), ((margin,), (0,))) for panel in training]
         stages = [majority_vote(panel.codes) for panel in training]
-        examples = np.array(
-            [
-                (n, at, stage)
-                for n, row in enumerate(stages)
-                for at, stage in enumerate(row)
-                if stage != NO_VOTE
-            ]
-        )
+        staged = [(n, at) for n, row in enumerate(stages) for at in np.flatnonzero(row != NO_VOTE)]
+        examples, example_stages = np.array(staged), np.array([stages[n][at] for n, at in staged])
+
+        def example(n: int, at: int) -> tuple[torch.Tensor, ...]:
+            wanted = torch.tensor(shares[n][at + margin + network.staged])
+            return *excerpt(nights[n], at + network.window), wanted
+
         size = self.batch_size or network.batch_size
         best, best_pass, best_state = -1, 0, {}
         for number in range(self.passes):
             network.train()
-            drawn = examples[network.draw(examples[:, 2], rng)]
+            drawn = examples[network.draw(example_stages, rng)]
             for batch in np.split(drawn, range(size, len(drawn), size)):
-                windows = [
-                    (
-                        *excerpt(nights[n], at + network.window),
-                        torch.tensor(shares[n][at + margin + network.staged]),
-                    )
-                    for n, at, _ in batch
-                ]
-                tensors = (torch.stack(column).float().to(device) for column in zip(*windows, strict=True))
+                columns = zip(*starmap(example, batch), strict=True)
+                tensors = (torch.stack(column).float().to(device) for column in columns)
                 optimizer.zero_grad()
                 network.training_loss(*tensors).backward()
                 optimizer.step()

@@ -113,7 +113,8 @@ def test_a_plot_of_several_nights_needs_a_choice():
 
 def test_a_plot_never_overwrites_an_input():
     file = write("panel.json", as_json(EXAMPLE))
-    run("agree", file, "--plot", file, status=2)
+    Path("link.svg").symlink_to(file)
+    run("agree", file, "--plot", "link.svg", status=2)
     assert Path(file).read_text() == as_json(EXAMPLE)
 
 

@@ -11,7 +11,15 @@ import click
 
 from sleepbounds.cli.hypnograms import StagedNight, panels_of, read_nights
 from sleepbounds.cli.inputs import Inputs, files_argument
-from sleepbounds.cli.options import FILE, choice, details_from, format_option, reading_options, stacked
+from sleepbounds.cli.options import (
+    FILE,
+    choice,
+    details_from,
+    format_option,
+    plot_option,
+    reading_options,
+    stacked,
+)
 from sleepbounds.cli.render.output import print_json, write_all
 from sleepbounds.cli.render.scorer_tables import Prediction, agreement_text, predictions_text, validation_text
 from sleepbounds.errors import UnsoundError, quoted
@@ -50,7 +58,7 @@ def scorers() -> None:
 @files_argument
 @format_option("table", "json")
 @click.option("--night", "night_id", metavar="ID", help="Only this night of a panel file.")
-@click.option("--plot", type=FILE, metavar="FILE.svg", help="Draw the hypnograms and their hypnodensity.")
+@plot_option("Draw the hypnograms and their hypnodensity.")
 @reading_options
 def agree(
     files: tuple[Path, ...], output_format: str, night_id: str | None, plot: Path | None, **given: Any
@@ -79,7 +87,7 @@ def agree(
 @scorers.command(short_help="What other scorers would make of one hypnogram.")
 @files_argument
 @format_option("table", "json")
-@click.option("--plot", type=FILE, metavar="FILE.svg", help="Draw the hypnogram and its hypnodensity.")
+@plot_option("Draw the hypnogram and its hypnodensity.")
 @reading_options
 def predict(files: tuple[Path, ...], output_format: str, plot: Path | None, **given: Any) -> None:
     """Predict the sleep time and REM time that another scorer would find, and a panel's hypnodensity.

@@ -12,7 +12,15 @@ import numpy as np
 from sleepbounds.cli import complain
 from sleepbounds.cli.commands.scorers import target_from, training_options
 from sleepbounds.cli.inputs import files_argument
-from sleepbounds.cli.options import FILE, details_from, file_options, format_option, pattern_option, stacked
+from sleepbounds.cli.options import (
+    FILE,
+    details_from,
+    file_options,
+    format_option,
+    pattern_option,
+    plot_option,
+    stacked,
+)
 from sleepbounds.cli.render.output import counted, json_line, print_json, table, write_all
 from sleepbounds.cli.render.progress import Progress
 from sleepbounds.errors import MalformedError, UnsoundError, quoted
@@ -20,12 +28,21 @@ from sleepbounds.report.hypnodensity import hypnodensity_svg
 from sleepbounds.scorers.epochs import NO_VOTE
 from sleepbounds.scorers.training import USUAL_TARGETS, TargetKind
 from sleepbounds.scorers.validation import split
+from sleepbounds.tabular.text import fold
 
 
 def _channels(text: str) -> list[str]:
     if not any(names := [name.strip() for name in text.split(",")]):
         raise ValueError("name at least one channel")
     return names
+
+
+class _AnySpelling(click.Choice[str]):
+    """Takes a name as its paper spells it too, such as DeepSleepNet-Lite."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        spelled = {fold(each): each for each in self.choices}
+        return super().convert(spelled.get(fold(value), value), param, ctx)
 
 
 _signal_options = stacked(
@@ -46,9 +63,7 @@ _signal_options = stacked(
 
 def _need_extra() -> None:
     if not (find_spec("torch") and find_spec("edfio")):
-        raise click.UsageError(
-            'this needs PyTorch and edfio, the extra `eeg`: pip install ".[eeg]" in a clone'
-        )
+        raise click.UsageError('this needs PyTorch and edfio: pip install ".[eeg]" in a clone')
 
 
 @click.group()
@@ -62,7 +77,7 @@ def stager() -> None:
 @_signal_options
 @format_option("csv", "json")
 @click.option("--output", "-o", type=FILE, help="Write here instead.")
-@click.option("--plot", type=FILE, metavar="FILE.svg", help="Also draw the hypnodensity.")
+@plot_option("Also draw the hypnodensity.")
 def predict(
     file: Path,
     model: Path,
@@ -89,9 +104,8 @@ def predict(
     density[flat.all(axis=1)] = 0
     if plot:
         stages = {"Most likely": np.where(density.any(axis=1), density.argmax(axis=1), NO_VOTE)}
-        write_all(
-            [hypnodensity_svg(density, file.stem, stages, of="Probability").encode()], plot, [file, model]
-        )
+        svg = hypnodensity_svg(density, file.stem, stages, of="Probability")
+        write_all([svg.encode()], plot, [file, model])
     if output_format == "json":
         text = json_line({"hypnodensity": density.tolist()})
     else:
@@ -117,7 +131,7 @@ def convert(checkpoint: Path, output: Path) -> None:
 @files_argument
 @click.option(
     "--network",
-    type=click.Choice(["simple-sleep-net", "deep-sleep-net-lite"], case_sensitive=False),
+    type=_AnySpelling(["simple-sleep-net", "deep-sleep-net-lite"]),
     default="simple-sleep-net",
     show_default=True,
 )

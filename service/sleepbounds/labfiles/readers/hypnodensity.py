@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import date, datetime, time
 from typing import Annotated
 
 import msgspec
@@ -23,7 +24,10 @@ from sleepbounds.tabular.text import BEFORE_TEXT, decode, fold
 # YASA up to 0.6 writes N1, N2, N3, R, W, and later WAKE, N1, N2, N3, REM.
 _NAMES = {"W": ["wake"], "N1": [], "N2": [], "N3": [], "R": ["rem"]}
 _STAGE_NAMED = {fold(name): stage for stage, names in _NAMES.items() for name in (stage, *names)}
-_TIMING = {"epoch": [], "onset_s": ["onset", "start_s"]}
+# The first of these that a table has places its rows. pandas gives its index no heading.
+_TIMING = {"onset_s": ["onset", "start_s"], "time": ["timestamp", "datetime"], "epoch": [], "": []}
+_DAY_S = 86_400
+_ELAPSED = "0 days "  # how pandas begins a time since the start
 _FILE_NAME = re.compile(r"(.+)\.hypnodensity\.(?:csv|tsv|json|xlsx)", re.IGNORECASE)
 
 Rows = list[list[float | None] | dict[str, float | None] | None]
@@ -71,6 +75,11 @@ def add_hypnodensity(draft: Draft, given: HypnodensityDraft, epoch_s: float | No
         cause = "it needs a study of one recording with a known start; send it within the Bundle instead"
         raise UnsoundError(cause, given.source)
     [(start_s, place)] = starts.items()
+    # By the time of day, since a stager takes its date and zone from a header that is often blanked.
+    started = next((each.started for each in draft.recordings if each.started), None)
+    if started and given.clock and 30 < (given.clock - started.replace(tzinfo=None)).seconds < _DAY_S - 30:
+        cause = f"it begins at {given.clock:%X}, but the recording at {started:%X}"
+        raise UnsoundError(f"{cause}; if that is right, give the column onset_s instead", given.source)
     epoch_s = given.epoch_s or epoch_s or draft.epoch_s
     draft.hypnodensities = [replace(given, start_s=start_s + given.start_s, epoch_s=epoch_s, place=place)]
 
@@ -104,16 +113,34 @@ def _of_table(table: Table, source: str) -> HypnodensityDraft:
     rows = list(table)
     cells = np.array([[row.optional_number(stage, "%") for stage in _NAMES] for row in rows], float)
     shares = probabilities(cells.reshape(-1, 5), lambda at: f"line {rows[at].line}" if at >= 0 else "")
-    if "onset_s" in table:
-        onsets_s = [row.number("onset_s") for row in rows]
-        return HypnodensityDraft(shares, source, onsets_s[0], _even_step(onsets_s, rows))
-    if "epoch" not in table:
+    column = next((each for each in _TIMING if each in table), None)
+    if column is None:
         _even_step([row.line for row in rows], rows)  # pandas writes an epoch of NaN as an empty row
-    elif _even_step([row.number("epoch") for row in rows], rows) not in (1, None):
-        raise rows[1].fault("epoch", "is not the next number; for seconds, name the column onset_s")
-    elif rows[0].number("epoch") not in (0, 1):
-        raise rows[0].fault("epoch", "is not the recording's first epoch; give the column onset_s instead")
+        return HypnodensityDraft(shares, source)
+    if ":" in (cell := rows[0].text(column)):
+        clocks = [_clock(row, column) for row in rows]
+        step_s = _even_step([(clock - clocks[0]).total_seconds() % _DAY_S for clock in clocks], rows)
+        if cell.startswith(_ELAPSED) or not cell.strip("0:."):
+            return HypnodensityDraft(shares, source, (clocks[0] - datetime.min).seconds, step_s)
+        return HypnodensityDraft(shares, source, epoch_s=step_s, clock=clocks[0].replace(tzinfo=None))
+    first, *_ = numbers = [row.number(column) for row in rows]
+    step = _even_step(numbers, rows)
+    if column in ("onset_s", "time"):
+        return HypnodensityDraft(shares, source, first, step)
+    if step not in (1, None):
+        raise rows[1].fault(column, "is not the next number; for seconds, name the column onset_s")
+    if first not in (0, 1):
+        raise rows[0].fault(column, "is not the recording's first epoch; give the column onset_s instead")
     return HypnodensityDraft(shares, source)
+
+
+def _clock(row: Row, column: str) -> datetime:
+    moment = row.moment(column, respelled=row.text(column).removeprefix(_ELAPSED))
+    if isinstance(moment, time):
+        return datetime.combine(date.min, moment)
+    if not isinstance(moment, datetime):
+        raise row.fault(column, "has no time of day")
+    return moment
 
 
 def _even_step(positions: Sequence[float], rows: Sequence[Row]) -> float | None:

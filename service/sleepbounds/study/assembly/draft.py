@@ -44,6 +44,8 @@ class HypnodensityDraft:
     epoch_s: float | None = None
     """None where the file does not say."""
     place: int = -1
+    clock: datetime | None = None
+    """When the first epoch begins, if the file has clock times. Only the time of day counts."""
 
     @property
     def seconds(self) -> float:

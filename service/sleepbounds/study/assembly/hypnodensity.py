@@ -71,6 +71,9 @@ def with_hypnodensity(recording: Recording, frame: Frame, draft: Draft) -> Recor
     density = Hypnodensity(start_ms, epoch_ms, given.shares, stands_in)
     if stands_in:
         _check_length_alone(density, recording, given)
+        # No scorer's night in the public sets begins in REM. With YASA's old order misread, nearly all do.
+        if FIVE_STAGES[given.shares[given.shares.any(axis=1)][0].argmax()] is Stage.REM:
+            draft.cautions.add("the hypnodensity begins in REM sleep, so its stages may be in another order")
     elif staged := [each.stages for each in recording.scorings if each.stages.has(_SCORED)]:
         _check_length(density, recording, staged, given)
         _check_night(density, staged, given, draft)
