@@ -75,6 +75,17 @@ def test_a_name_is_checked_even_where_the_file_has_no_number():
         )
 
 
+@pytest.mark.parametrize("line", ["Patient:\tNúñez, Ann", 'Patient:,"Núñez, Ann",'])
+def test_the_name_above_a_remlogic_table_is_checked(line):
+    text = lab_files.remlogic().replace("Patient ID:", f"{line}\r\nPatient ID:")
+    assert (
+        lab_files.read(text, "a.txt", patient="7", patient_name="Nunez, A", must_agree=True).patient.key
+        == "|7"
+    )
+    with pytest.raises(UnsoundError, match="but the file has 'Núñez, Ann'"):
+        lab_files.read(text, "a.txt", patient="7", patient_name="Núñez, Bea", must_agree=True)
+
+
 def test_the_table_has_every_detail():
     assert {each.field for each in DETAILS.values()} == set(Details.__struct_fields__) - {
         "hypnodensity",

@@ -5,11 +5,13 @@ The command line's options, the lines of a file of details and the upload form's
 
 import re
 from collections.abc import Callable, Iterable
-from datetime import date
+from contextlib import suppress
+from datetime import date, datetime, time
 from enum import StrEnum
 from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from sleepbounds.labfiles.details import StampedAt, parse_pap_start, parse_start, parse_zone
+from sleepbounds.labfiles.details import StampedAt
 from sleepbounds.study import Condition, EventKind, HypopneaRule, StudyType
 from sleepbounds.study.limits import (
     LONGEST_EPOCH_S,
@@ -18,9 +20,9 @@ from sleepbounds.study.limits import (
     MAX_RECORDING_HOURS,
     MIN_BODY_MASS_INDEX,
 )
-from sleepbounds.tabular.spelling import DateOrder
+from sleepbounds.tabular.spelling import DateOrder, parse_moment
 
-# Three digits after a comma could be thousands.
+# A decimal comma takes at most two digits, since three could be thousands.
 _NUMBER = re.compile(r"[0-9]{1,9}(\.[0-9]*|,[0-9]{1,2})?|\.[0-9]+")
 _YES_OR_NO = {"yes": True, "true": True, "no": False, "false": False}
 
@@ -28,7 +30,7 @@ _YES_OR_NO = {"yes": True, "true": True, "no": False, "false": False}
 class Detail(NamedTuple):
     name: str
     field: str
-    """Of `Details`."""
+    """The field of `Details` that it fills."""
     label: str
     parse: Callable[[str], Any]
     """Raises ValueError with words for the person who typed."""
@@ -86,6 +88,28 @@ def _day(text: str) -> date:
         raise ValueError("write it as 1970-06-30") from None
 
 
+def _start(text: str) -> datetime | time:
+    with suppress(ValueError):
+        if isinstance(start := parse_moment(text), datetime | time):
+            return start
+    raise ValueError("write it as 2026-03-01T22:30:00-05:00, or as 22:30:00")
+
+
+def _pap_start(text: str) -> float | time | datetime:
+    with suppress(ValueError):
+        return float(text)
+    with suppress(ValueError):
+        return _start(text)
+    raise ValueError("write it as seconds, such as 9000, or as a clock time, such as 01:30")
+
+
+def _zone(text: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(text)
+    except (ZoneInfoNotFoundError, OSError, ValueError):
+        raise ValueError("name a zone such as America/New_York") from None
+
+
 _ALL = (
     Detail("patient", "patient", "Patient", str, "A record number, SYSTEM|VALUE or Patient/ID"),
     Detail("patient-name", "patient_name", "Name", str, "As Family, Given"),
@@ -126,11 +150,9 @@ _ALL = (
         _number(0.01, MAX_RECORDING_HOURS),
         "Hours, for a home test",
     ),
-    Detail(
-        "pap-start", "pap_start", "Start of PAP", parse_pap_start, "On a split night: as 01:30, or in seconds"
-    ),
-    Detail("start", "start", "Start of the recording", parse_start, "As 2026-03-01 22:30:00"),
-    Detail("time-zone", "time_zone", "Time zone", parse_zone, "As America/New_York"),
+    Detail("pap-start", "pap_start", "Start of PAP", _pap_start, "On a split night: as 01:30, or in seconds"),
+    Detail("start", "start", "Start of the recording", _start, "As 2026-03-01 22:30:00"),
+    Detail("time-zone", "time_zone", "Time zone", _zone, "As America/New_York"),
     _choice("date-order", "date_order", "Order of dates", DateOrder),
     _choice("stamped-at", "stamped_at", "An event's time marks its", StampedAt),
     Detail(

@@ -1,9 +1,7 @@
-"""Details that a user supplies because a lab's file lacks them: parsing them, and adding them to a draft."""
+"""Details that a user supplies because a lab's file lacks them, and adding them to a draft."""
 
-from contextlib import suppress
 from datetime import date, datetime, time, timezone, tzinfo
 from enum import StrEnum
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msgspec import Struct
 
@@ -23,7 +21,7 @@ from sleepbounds.study import (
 )
 from sleepbounds.study.assembly.draft import HypnodensityDraft
 from sleepbounds.study.limits import LONGEST_EPOCH_S, MAX_RECORDING_HOURS
-from sleepbounds.tabular.spelling import DateOrder, parse_moment
+from sleepbounds.tabular.spelling import DateOrder
 
 _DAY_S = 24 * 3600
 _PAP_START = Option("pap-start")
@@ -149,25 +147,3 @@ def _seconds_to(moment: float | time | datetime, start: datetime | time | None) 
         )
     seconds = (at.replace(tzinfo=at.tzinfo or began.tzinfo) - began).total_seconds()
     return seconds if isinstance(moment, datetime) else seconds % _DAY_S
-
-
-def parse_start(text: str) -> datetime | time:
-    with suppress(ValueError):
-        if isinstance(start := parse_moment(text), datetime | time):
-            return start
-    raise ValueError("write it as 2026-03-01T22:30:00-05:00, or as 22:30:00")
-
-
-def parse_pap_start(text: str) -> float | time | datetime:
-    with suppress(ValueError):
-        return float(text)
-    with suppress(ValueError):
-        return parse_start(text)
-    raise ValueError("write it as seconds, such as 9000, or as a clock time, such as 01:30")
-
-
-def parse_zone(text: str) -> ZoneInfo:
-    try:
-        return ZoneInfo(text)
-    except (ZoneInfoNotFoundError, OSError, ValueError):
-        raise ValueError("name a zone such as America/New_York") from None

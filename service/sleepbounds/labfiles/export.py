@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date, datetime, time
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -18,6 +18,7 @@ MAX_SPANS = 200_000
 USUAL_EPOCH_S = 30.0
 _LONGEST_LABEL = 200
 _CIPHERTEXT = re.compile(r"[A-Za-z0-9+/]{10,}==?")
+_Value = TypeVar("_Value")
 
 When = float | time | datetime
 """Seconds since the recording began, a clock time, or a date and time."""
@@ -61,7 +62,7 @@ class Export:
     patient: Patient | None = None
     birth_date: date | None = None
     name: str = ""
-    """The patient's, however it is written. It serves to check a name that is given."""
+    """The patient's name as the file writes it. It is used only to check a name that the user gives."""
     study_type: StudyType | None = None
     hypopnea_rule: HypopneaRule | None = None
     used_by_nsrr: bool = False
@@ -79,6 +80,14 @@ class Export:
 
     def unreadable(self, what: str) -> None:
         self.skipped[what, "unreadable, so it is unknown"] += 1
+
+    def optional(self, what: str, read: Callable[[], _Value | None]) -> _Value | None:
+        """Read something that no index needs. If that fails it is unknown, and the ledger says so."""
+        try:
+            return read()
+        except ValueError:
+            self.unreadable(what)
+            return None
 
     def name_patient(self, record_number: str, family_name: str = "", given_name: str = "") -> None:
         if _CIPHERTEXT.fullmatch(record_number):

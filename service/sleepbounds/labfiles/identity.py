@@ -37,7 +37,7 @@ class Identity(NamedTuple):
             numbers = [each for each in known if "|" in each and "|" in patient.key]
             self._differs("patient", given, (numbers or known)[0].lstrip("|"))
         elif known and patient.key.startswith("|") and self.must_agree:
-            return own  # the file says whose number it is, too
+            return own  # the file's key also names the number's system
         return replace(patient, family_name=own.family_name, given_name=own.given_name)
 
     def named(self, patient: Patient | None, given: str | None) -> Patient | None:

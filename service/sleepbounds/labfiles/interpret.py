@@ -64,7 +64,7 @@ def interpret(export: Export, details: Details, labels: Labels) -> Draft:
         export.locate, [recording], patient=export.patient, skipped=export.skipped, epoch_s=export.epoch_s
     )
     if export.study_id and not details.study_id:
-        # It is no accession number but a file's name, which need not be UTF-8.
+        # This id comes from the file's name, which need not be valid UTF-8.
         draft.identifier = Identifier("", export.study_id.encode(errors="replace").decode())
     draft.birth = DateRange(export.birth_date, export.birth_date) if export.birth_date else None
 
@@ -185,7 +185,7 @@ def _add_events(events: list[Marked], stamped_at: StampedAt, draft: Draft) -> No
 
 
 def _doubt_hypopneas(events: list[Marked], draft: Draft) -> None:
-    """The NSRR's files lose their cohort with their name, but too few falls and arousals give them away."""
+    """Warn if many hypopneas lack a fall and an arousal. The file may be one of the NSRR's, renamed."""
     hypopneas = [timed for kind, timed in events if kind in HYPOPNEAS]
     if not hypopneas:
         return

@@ -13,7 +13,7 @@ _NOON = 12
 
 
 def drop_placeholder_dates(export: Export) -> None:
-    """The times stay, so that `--start` can place them."""
+    """Only the dates are dropped. The times of day stay, so that `--start` can place them."""
     if isinstance(export.started, datetime) and export.started.date() in _NO_DATES:
         export.started = export.started.time()
     onsets = [span.onset.replace(tzinfo=None) for span in export.spans if isinstance(span.onset, datetime)]

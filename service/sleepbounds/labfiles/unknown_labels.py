@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from functools import cache
+from itertools import accumulate
 
 from sleepbounds.errors import ForOperator, Phrase, UnsoundError, quoted
 from sleepbounds.labfiles.clock import Timed
@@ -24,7 +25,7 @@ _STAGE_WORD = re.compile(r"wake|sleep|stage|\b(n?rem|n[1-4])\b", re.IGNORECASE)
 _THERAPY = re.compile(r"(?<![a-z])([cabie]|bi)?pap(?![a-z])|cm ?h2o|titrat", re.IGNORECASE)
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _MOST_LABELS_LISTED = 50
-# Real scorings hold apneas somewhat under the rule's 10 s, and a child's last two breaths.
+# Scorers mark apneas that are somewhat under the rule's 10 s, and a child's need last only two breaths.
 _SHORTEST_BREATHING_S, _LONGEST_BREATHING_S = 6, 180
 _SHORTEST_MOVEMENT_S = 0.5
 _FEWEST_IN_SERIES = 4
@@ -92,6 +93,7 @@ class _Night:
         self._wake_counts = wake_counts
         self._stages = sorted(stages, key=lambda stage: stage.timed.start_s)
         self._starts_s = [stage.timed.start_s for stage in self._stages]
+        self._not_wake_before = [0, *accumulate(stage.mark is not Stage.WAKE for stage in self._stages)]
         self._bare_stages = any(not (timed.duration_s or timed.span.listed) for _, timed in stages)
         self._bare_events = any(kind in RESPIRATORY and not timed.duration_s for kind, timed in events)
         self._has_short_events = any(kind in (*LEG_MOVEMENTS, EventKind.AROUSAL) for kind, _ in events)
@@ -118,12 +120,11 @@ class _Night:
         if (is_rare and is_prose) or not _SHORTEST_MOVEMENT_S <= duration_s <= _LONGEST_BREATHING_S:
             return False
         adds_to_short = self._has_short_events and self._repeats[words] >= _FEWEST_IN_SERIES
-        return (duration_s >= _SHORTEST_BREATHING_S or adds_to_short) and not self._in_wake(
-            start_s, duration_s
-        )
+        is_long_enough = duration_s >= _SHORTEST_BREATHING_S or adds_to_short
+        return is_long_enough and not self._in_wake(start_s, duration_s)
 
     def _could_count_bare(self, label: str, start_s: float, is_note: bool) -> bool:
-        """With no length, it can only be a stage or an event if the file writes those so, or if it recurs."""
+        """A span with no length may count if the file's stages or events have none, or if it recurs."""
         on_epoch = self._bare_stages and round(start_s - self._starts_s[0]) % USUAL_EPOCH_S == 0
         if on_epoch or self._bare_events:
             return not is_note or (self._is_named(label) and len(self._words(label)) == _FEWEST_WORDS_OF_NOTE)
@@ -141,5 +142,5 @@ class _Night:
         if self._wake_counts or not self._stages:
             return False
         first = max(bisect_right(self._starts_s, start_s) - 1, 0)
-        during = self._stages[first : bisect_left(self._starts_s, start_s + duration_s)]
-        return all(stage.mark is Stage.WAKE for stage in during)
+        end = bisect_left(self._starts_s, start_s + duration_s)
+        return self._not_wake_before[end] <= self._not_wake_before[first]

@@ -1,3 +1,4 @@
+import time
 from datetime import date
 
 import pytest
@@ -34,3 +35,10 @@ def test_lines_are_read_as_people_type_them(encoding):
 def test_a_doubtful_line_is_refused_by_its_number(line):
     with pytest.raises(MalformedError, match=r"^line 2: "):
         read_details(f"patient: 1\n{line}".encode(), Details())
+
+
+def test_a_long_run_of_spaces_is_refused_in_linear_time():
+    began = time.process_time()
+    with pytest.raises(MalformedError, match="write NAME: VALUE"):
+        read_details(b"patient" + b" " * 50_000 + b"1", Details())
+    assert time.process_time() - began < 1

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from sleepbounds.api import load_basis, read_file
@@ -55,6 +57,14 @@ def test_desaturations_come_with_their_depth():
     study = read_files(domino() | {"SpO2 Events.txt": domino_file("SpO2\\spo2", [row], unit="%")})
     assert ("desaturation", 1795, 20) in marked(study)[1]
     assert 4 in scoring(study).events.desaturation
+
+
+def test_a_long_run_of_spaces_in_the_header_is_read_in_linear_time():
+    files = domino()
+    files[FLOW] = files[FLOW].replace("Unit:", f"Note: a{' ' * 50_000}b\r\nUnit:")
+    began = time.process_time()
+    assert marked(read_files(files)) == (STAGES, EVENTS)
+    assert time.process_time() - began < 2
 
 
 @real_data

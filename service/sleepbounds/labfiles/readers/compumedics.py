@@ -45,7 +45,7 @@ def read_profusion(root: Element, stem: str, details: Details) -> Export:
 
 def _event(event: Element, label: str, desaturation: float | None, listed: Listed | None = None) -> Span:
     start_s, duration_s = xml.number(event, "Start"), xml.optional_number(event, "Duration")
-    lowest = xml.spare_number(event, "SpO2Nadir") or xml.spare_number(event, "LowestSpO2")
+    lowest = xml.number_or_nan(event, "SpO2Nadir") or xml.number_or_nan(event, "LowestSpO2")
     return Span(
         label,
         start_s,

@@ -1,10 +1,8 @@
 """Tables of one event or stage a row: plain CSV and TSV, BIDS events and Noxturnal's export."""
 
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, datetime, time
-from typing import TypeVar
 
 from sleepbounds.errors import MalformedError, UnsoundError, quoted
 from sleepbounds.labfiles.details import Details
@@ -16,7 +14,6 @@ from sleepbounds.tabular.spelling import DateOrder, parse_moment
 from sleepbounds.tabular.table import Table
 from sleepbounds.tabular.text import fold
 
-_Value = TypeVar("_Value")
 _SECONDS_IN = dict.fromkeys(["", "s", "sec", "secs", "seconds"], 1.0)
 _SECONDS_IN |= dict.fromkeys(["hhmmss", "hmmss", "hhmmssxxx", "hhmmssms", "hhmmsssss"], 1.0)
 _SECONDS_IN |= {"ms": 0.001, "msec": 0.001, "milliseconds": 0.001, "min": 60.0, "mins": 60.0, "minutes": 60.0}
@@ -85,7 +82,7 @@ def read_events(table: Table, stem: str, details: Details) -> Export:
 
 
 def _is_remark(row: Row) -> bool:
-    """Words in the place of a time, or with no time: "Scored by JS", or a row of totals."""
+    """Whether the row is words with no time, such as "Scored by JS" or a row of totals."""
     is_alone = not (row.text("duration") or row.text("end"))
     if label := row.text("label"):
         is_prose = len(label.split()) >= _FEWEST_WORDS_OF_REMARK and not names_breathing_or_stage(label)
@@ -104,14 +101,6 @@ def _refuse_days(export: Export) -> None:
         )
 
 
-def _optional(read: Callable[[], _Value | None], what: str, export: Export) -> _Value | None:
-    try:
-        return read()
-    except MalformedError:
-        export.unreadable(what)
-        return None
-
-
 def _span(row: Row, scales: dict[str, float], order: DateOrder | None, export: Export) -> Span:
     if not row.text("label"):
         raise row.fault("label", "is empty")
@@ -121,9 +110,9 @@ def _span(row: Row, scales: dict[str, float], order: DateOrder | None, export: E
         _duration_s(row, scales["duration"]),
         row.line,
         end=when_in(row, "end", scales["end"], order) if row.get("end") else None,
-        desaturation=_optional(lambda: row.optional_number("desaturation", unit="%"), "desaturation", export),
-        arousal=_optional(lambda: row.flag("arousal"), "arousal", export),
-        lowest_spo2=_optional(lambda: row.optional_number("lowest_spo2", unit="%"), "lowest SpO2", export),
+        desaturation=export.optional("desaturation", lambda: row.optional_number("desaturation", unit="%")),
+        arousal=export.optional("arousal", lambda: row.flag("arousal")),
+        lowest_spo2=export.optional("lowest SpO2", lambda: row.optional_number("lowest_spo2", unit="%")),
     )
 
 

@@ -11,7 +11,7 @@ from sleepbounds.labfiles.details import Details
 from sleepbounds.tabular.text import decode
 
 _NAME = re.compile(r"(.+)\.details(?:\.txt)?", re.IGNORECASE)
-_LINE = re.compile(r"([\w -]+?)\s*[:=\t]\s*(.*)")
+_LINE = re.compile(r"([\w -]*[\w-])\s*[:=\t]\s*(.*)")
 _KEY = re.compile(r"[^\s#;,\"']+( [^\s#;,\"']+)*")
 
 

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta
+from datetime import datetime, time, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from sleepbounds.tabular.spelling import DateOrder, date_orders, parse_moment, p
 from sleepbounds.tabular.text import decode, decode_lines
 
 _HEAD_BYTES = 1024
-_FIELD = re.compile(r"^\"?([A-Za-z ]+):[ \t]*([^\r\n]*?)[\"; \t]*\r?$", re.MULTILINE)
+_FIELD = re.compile(r"^\"?([A-Za-z ]+):[ \t]*(.*)", re.MULTILINE)
 _CLOCK = r"\d\d?:\d\d:\d\d(?:[.,]\d+)?(?: ?[AP]M)?"
 _TIMES = re.compile(rf"((?:\S+ )?{_CLOCK})(?: ?- ?((?:\S+ )?{_CLOCK}))?")
 _STAGES, _FLOW = "schlafprofil\\profil", "flow"
@@ -68,7 +68,7 @@ def channel_of(name: str, head: bytes) -> Channel | None:
         return None
     with suppress(MalformedError):
         text = decode(head[:_HEAD_BYTES]).replace("\r", "\n")
-        fields = {key.lower(): value for key, value in _FIELD.findall(text)}
+        fields = {key.lower(): value.rstrip('"; \t') for key, value in _FIELD.findall(text)}
         return Channel(name, fields) if "signal id" in fields else None
     return None
 
@@ -102,7 +102,7 @@ class _Calendar:
 
 
 def nights_of(channels: list[Channel]) -> list[list[str]]:
-    """The names of each night's files, the one to open first."""
+    """The names of each night's files. The first of each is the one to open."""
     firsts, nights = _Calendar(), defaultdict(list)
     for channel in sorted(channels, key=lambda channel: not channel.is_scoring):
         first = next(firsts.night_of(channel), channel)
@@ -202,9 +202,8 @@ def _span(channel: Channel, cells: list[str], place: int, order: DateOrder, expo
 
 
 def _moment(text: str, order: DateOrder) -> datetime | time:
-    if type(moment := parse_moment(text, order)) is date:
+    if not isinstance(moment := parse_moment(text, order), datetime | time):
         raise ValueError(text)
-    assert isinstance(moment, datetime | time)
     return moment
 
 

@@ -16,6 +16,7 @@ from sleepbounds.tabular.text import fold
 # The preamble lists every type of event that was exported.
 _LONGEST_PREAMBLE = 300
 _FIELD = re.compile(r"^\"?(Patient ID|Recording Date):\"?[\t,; ]*\"?([^\t,;\"\r\n]*)", re.MULTILINE)
+_NAME = re.compile(r"^\"?Patient:\"?[\t,; ]*\"?([^\t;\"\r\n]*)", re.MULTILINE)  # it may hold a comma
 _LISTED = {"SLEEP": Listed.STAGES, "APNEA": Listed.BREATHING, "HYPOPNEA": Listed.BREATHING}
 _LISTED["POSITION"] = Listed.POSITIONS
 
@@ -45,7 +46,8 @@ def read_embla_text(content: bytes, stem: str, details: Details) -> Export:
                 export.add(epoch._replace(label=position, listed=Listed.POSITIONS))
     fields = {name: value.strip() for name, value in _FIELD.findall(table.preamble)}
     export.name_patient(fields.get("Patient ID", ""))
-    export.name = fields.get("Patient", "")
+    if name := _NAME.search(table.preamble):
+        export.name = name[1].strip(", ")
     clocks = [span.onset for span in export.spans if isinstance(span.onset, time)]
     if clocks and (written := fields.get("Recording Date")):
         try:
@@ -60,18 +62,18 @@ def read_embla_text(content: bytes, stem: str, details: Details) -> Export:
 
 
 def _fall(event: Element) -> tuple[float | None, float | None]:
-    """Its depth, and the SpO2 at its end."""
+    """A desaturation's depth, and the SpO2 at its end."""
     values = {fold(xml.text_of(each, "Key")): each for each in event.iter("Parameter")}
 
     def value(key: str) -> float | None:
         return xml.optional_number(values[key], "Value") if key in values else None
 
-    lowest = xml.spare_number(values["endofdesat"], "Value") if "endofdesat" in values else None
+    lowest = xml.number_or_nan(values["endofdesat"], "Value") if "endofdesat" in values else None
     return value("spo2drop") or fall_between(value("beginofdesat"), value("endofdesat")), lowest
 
 
 def _classify(export: Export) -> None:
-    """The first word of a type is its family."""
+    """Note each span's section, which the first word of its type gives."""
     # Beside RESP-RERA, AROUSAL-RERA is the arousal that ends it, and no second RERA.
     has_reras = any(span.label.upper() == "RESP-RERA" for span in export.spans)
     export.spans = [

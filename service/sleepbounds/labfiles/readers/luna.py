@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime, time
+from functools import partial
 
 from sleepbounds.labfiles.details import Details
 from sleepbounds.labfiles.export import USUAL_EPOCH_S, Export, Span, When, fall_between
@@ -30,7 +31,7 @@ def read_luna(content: bytes, stem: str, details: Details) -> Export:
         name, instance = row.text("class"), row.text("instance")
         if name in _ABOUT_THE_RECORDING:
             if name == "start_hms":
-                _read_start(instance, export)
+                export.started = export.optional("start of the recording", partial(_start, instance))
             continue
         label = f"{name}:{instance}" if instance.lower() in _SUBCLASSES else name
         onset, duration_s, end = _times(row, details)
@@ -54,13 +55,9 @@ def _declaration(comment: str) -> tuple[str, list[str]]:
     return name.strip(), [each.partition("[")[0] for each in variables.split()]
 
 
-def _read_start(text: str, export: Export) -> None:
-    try:
-        start = parse_moment(text.replace(".", ":", 2) if ":" not in text else text)
-    except ValueError:
-        export.unreadable("start of the recording")
-    else:
-        export.started = start if isinstance(start, datetime | time) else None
+def _start(text: str) -> datetime | time | None:
+    start = parse_moment(text if ":" in text else text.replace(".", ":", 2))
+    return start if isinstance(start, datetime | time) else None
 
 
 def _times(row: Row, details: Details) -> tuple[When, float | None, When | None]:
@@ -89,7 +86,7 @@ def _when(row: Row, column: str, details: Details) -> When:
 
 
 def _fall(meta: str, variables: list[str], export: Export) -> tuple[float | None, float | None]:
-    """Its depth, and the lowest SpO2."""
+    """A desaturation's depth, and the lowest SpO2."""
     cells = re.split("[|;]", meta)
     pairs = (
         [cell.partition("=")[::2] for cell in cells] if "=" in meta else zip(variables, cells, strict=False)

@@ -74,7 +74,7 @@ def _event(text: str, line: int, export: Export) -> Span:
     try:
         onset = parse_moment(text[_TIME])
         duration_s = parse_number(text[_DURATION].strip())
-        fall = parse_number(cell) if (cell := text[_FALL].strip()) else None
+        fall = _number_in(text[_FALL])
     except ValueError:
         onset = None
     if not isinstance(onset, time) or len(text) < _AROUSAL.stop:
@@ -89,16 +89,12 @@ def _event(text: str, line: int, export: Export) -> Span:
         desaturation=fall,
         arousal=arousal,
         listed=Listed.BREATHING,
-        lowest_spo2=_lowest(text, export),
+        lowest_spo2=export.optional("lowest SpO2 of an event", lambda: _number_in(text[_LOWEST])),
     )
 
 
-def _lowest(text: str, export: Export) -> float | None:
-    try:
-        return parse_number(cell) if (cell := text[_LOWEST].strip()) else None
-    except ValueError:
-        export.unreadable("lowest SpO2 of an event")
-        return None
+def _number_in(cell: str) -> float | None:
+    return parse_number(cell.strip()) if cell.strip() else None
 
 
 def _listed_start(stem: str, name: str, subjects: bytes | None) -> time:
@@ -110,7 +106,7 @@ def _listed_start(stem: str, name: str, subjects: bytes | None) -> time:
                     return start
                 raise row.fault("start_time", "is not a clock time")
     except MalformedError as error:
-        raise MalformedError(error.cause, ", ".join(filter(None, [name, error.place]))) from None
+        raise error.within(name) from None
     raise IncompleteError(
         (
             "the events have clock times, and neither file says when the stages begin; give ",

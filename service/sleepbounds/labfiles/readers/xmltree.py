@@ -100,7 +100,7 @@ def optional_number(element: Element, name: str) -> float | None:
     return number(element, name) if text_of(element, name) else None
 
 
-def spare_number(element: Element, name: str) -> float | None:
+def number_or_nan(element: Element, name: str) -> float | None:
     """For a value that no index needs. If it cannot be read it is NaN, which the ledger lists as unknown."""
     try:
         return optional_number(element, name)
