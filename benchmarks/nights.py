@@ -10,7 +10,8 @@ from sleepbounds.api import load_basis
 from sleepbounds.api.synthetic import synthetic_study
 from sleepbounds.fhir import submission_bundle
 from sleepbounds.fhir.elements import FHIR_JSON
-from sleepbounds.ingest.reading import media_type_of, read_source, sources_in
+from sleepbounds.ingest.reading import read_source
+from sleepbounds.ingest.sources import media_type_of, sources_in
 from sleepbounds.labfiles import Details
 
 NIGHTS = 80

@@ -9,7 +9,7 @@ from sleepbounds.analysis import shipped_parts
 from sleepbounds.analysis.basis import CONSTANTS, RULES
 from sleepbounds.errors import InputError
 from sleepbounds.fhir.elements import FHIR_JSON
-from sleepbounds.ingest.reading import HL7_V2
+from sleepbounds.ingest.sources import HL7_V2
 from tests.support import hl7_messages, panels
 from tests.support.bundles import SYSTEM, condition, encoded, epworth, night, person
 from tests.support.mutations import mutations

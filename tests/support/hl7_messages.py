@@ -2,7 +2,7 @@
 
 from sleepbounds import api
 from sleepbounds.analysis import Basis
-from sleepbounds.ingest.reading import HL7_V2
+from sleepbounds.ingest.sources import HL7_V2
 
 AHI = "69990-0^Apnea hypopnea index 24 hour^LN"
 SLEEP = "93832-4^Sleep duration^LN"

@@ -20,7 +20,7 @@ from sleepbounds.analysis.cohort import (
 )
 from sleepbounds.errors import MalformedError
 from sleepbounds.ingest.basis import load_basis
-from sleepbounds.ingest.reading import naming
+from sleepbounds.ingest.sources import naming
 from sleepbounds.stats import DEFAULT_METHOD
 from sleepbounds.study import Index, Study
 

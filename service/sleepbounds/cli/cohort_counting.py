@@ -18,7 +18,8 @@ from sleepbounds.cli.inputs import unknown_labels_warning
 from sleepbounds.cli.parallel import in_batches
 from sleepbounds.errors import InputError, MalformedError, UnsoundError
 from sleepbounds.indices.reported import REPORTED_TOLERANCE
-from sleepbounds.ingest.reading import JSON_SUFFIXES, Source, check_size, naming, read_source, sources_in
+from sleepbounds.ingest.reading import read_source
+from sleepbounds.ingest.sources import JSON_SUFFIXES, Source, check_size, naming, sources_in
 from sleepbounds.labfiles import Details
 from sleepbounds.labfiles.readers.cohort_table import CohortTable, NotACohortTable, StudyRow
 from sleepbounds.study import Index

@@ -10,15 +10,9 @@ from msgspec.structs import replace
 from sleepbounds.analysis import Basis
 from sleepbounds.cli.inputs import Inputs
 from sleepbounds.errors import InputError, UnsoundError, quoted
-from sleepbounds.ingest.reading import (
-    FHIR_MARK,
-    JSON_SUFFIXES,
-    Source,
-    check_size,
-    json_text,
-    naming,
-    read_source,
-)
+from sleepbounds.ingest.reading import read_source
+from sleepbounds.ingest.sources import FHIR_MARK, JSON_SUFFIXES, Source, check_size, naming
+from sleepbounds.ingest.text import json_text
 from sleepbounds.labfiles import Details
 from sleepbounds.labfiles.readers.panel import parse_panel
 from sleepbounds.scorers.epochs import EPOCH_MS, as_timeline

@@ -13,7 +13,8 @@ from sleepbounds.analysis import Basis
 from sleepbounds.cli import BAD_INPUT, complain
 from sleepbounds.cli.parallel import in_batches, on_all_cores
 from sleepbounds.errors import InputError, MalformedError, UnsoundError, quoted
-from sleepbounds.ingest.reading import Neighbourhood, Source, naming, read_source, sources_in
+from sleepbounds.ingest.reading import read_source
+from sleepbounds.ingest.sources import Source, SourceFinder, naming, sources_in
 from sleepbounds.labfiles import UNKNOWN_LABEL, Details, folder_on_disk, one_for_each_study
 from sleepbounds.study import Study
 from sleepbounds.study.limits import MAX_RECORDINGS
@@ -141,10 +142,10 @@ class Inputs:
         return self._results(on_all_cores(partial(_process, work, details, basis), batches))
 
     def _sources_or_errors(self) -> Iterator[Source | InputError]:
-        neighbourhood = Neighbourhood()
+        finder = SourceFinder()
         for path in self._files:
             try:
-                yield from neighbourhood.sources_in(path)
+                yield from finder.sources_in(path)
             except InputError as error:
                 yield error
 

@@ -14,7 +14,8 @@ from click.core import ParameterSource
 from sleepbounds.analysis import OPTION_NAMES, Basis, Options, parse_options
 from sleepbounds.errors import InputError
 from sleepbounds.ingest.file_sets import files_under, parse_pattern, sets_among
-from sleepbounds.ingest.reading import read_hypnodensity, sources_in
+from sleepbounds.ingest.reading import read_hypnodensity
+from sleepbounds.ingest.sources import sources_in
 from sleepbounds.labfiles import Details
 from sleepbounds.labfiles.detail_table import DETAILS, Detail
 from sleepbounds.rules import Policy

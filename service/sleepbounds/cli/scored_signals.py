@@ -15,7 +15,7 @@ from sleepbounds.cli.inputs import Inputs
 from sleepbounds.errors import UnsoundError, quoted
 from sleepbounds.ingest.basis import load_basis
 from sleepbounds.ingest.file_sets import alone
-from sleepbounds.ingest.reading import JSON_SUFFIXES
+from sleepbounds.ingest.sources import JSON_SUFFIXES
 from sleepbounds.labfiles import Details
 from sleepbounds.scorers.epochs import EPOCH_MS, NO_VOTE, Codes, epoch_codes, is_vague
 from sleepbounds.scorers.panel import Panel

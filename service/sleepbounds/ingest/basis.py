@@ -82,7 +82,7 @@ def labels(basis: Basis) -> Labels:
 
 @lru_cache(maxsize=8)
 def hl7_site(basis: Basis) -> "Site":
-    from sleepbounds.hl7 import parse_site  # `analyze` starts faster without
+    from sleepbounds.hl7 import parse_site  # imported late, so that `analyze` starts faster
 
     return parse_site(basis.parts.get(_HL7_SITE))
 

@@ -31,9 +31,9 @@ class FileSet(NamedTuple):
     names: tuple[str, ...]
     """All its own files."""
     shared: tuple[str, ...] = ()
-    """What other sets may need too."""
+    """Files that other sets may need too."""
     named_patient: str | None = None
-    """Whom the pattern finds in the files' names."""
+    """The record number that the name pattern finds in the files' names."""
 
     @property
     def details_files(self) -> list[str]:
@@ -112,11 +112,12 @@ def _sets_in(
     sets: list[FileSet] = []
     described_sets: dict[str, FileSet] = {}
     folder = _without_faults(path)
+    present = set(names)
     for patient, own in by_patient.items():
         for files in files_of_each_study(own, folder):
             keys = {key.casefold() for name in files for key in (name, Path(name).stem, stem_of(name))}
             beside = sorted(name for key in keys for name in details.get(key, ()))
-            shared = tuple(name for name in shared_files(files) if name in names)
+            shared = tuple(name for name in shared_files(files) if name in present)
             new = FileSet(path, (files[0],), (*files, *beside), shared, patient)
             for other in {described_sets[name] for name in beside if name in described_sets}:
                 sets.remove(other)

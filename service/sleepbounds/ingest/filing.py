@@ -12,7 +12,8 @@ from sleepbounds.hl7.authorities import Authority, system_of
 from sleepbounds.ingest.basis import hl7_site
 from sleepbounds.ingest.file_sets import FileSet
 from sleepbounds.ingest.payload import Payload, submission_of
-from sleepbounds.ingest.reading import Source, media_type_of, naming, read_source, sources_in
+from sleepbounds.ingest.reading import read_source
+from sleepbounds.ingest.sources import Source, media_type_of, naming, sources_in
 from sleepbounds.labfiles import Details, Folder, folder_on_disk
 from sleepbounds.labfiles.identity import Identity
 from sleepbounds.labfiles.readers.details_file import read_details
@@ -31,7 +32,7 @@ class Filing(NamedTuple):
     """Its `patient` is the command's own, which is checked against the file's as that is read."""
     folder: Folder
     claims: dict[str, str]
-    """The patient, by what names them: a file of details, or the pattern."""
+    """The patient that each source names, such as a file of details or the name pattern."""
 
     def read(self, basis: Basis) -> Study:
         study, identity = self._unnamed(basis), Identity(self.details.must_agree)
@@ -41,7 +42,7 @@ class Filing(NamedTuple):
             )
 
     def _unnamed(self, basis: Basis) -> Study:
-        """A name needs a patient, whom perhaps only a claim gives."""
+        """The study without the given name. A name needs a patient, and only a claim may supply one."""
         details = replace(self.details, patient_name=None) if self.claims else self.details
         return read_source(self.source, details, basis, self.folder)
 
@@ -108,12 +109,15 @@ def filings_in(files: FileSet, details: Details, *, is_named_file: bool = False)
     def sources() -> Iterator[Source]:
         return (source for name in files.to_open for source in sources_in(files.folder / name))
 
-    if (own.study_id, own.start) != (details.study_id, details.start) and list(islice(sources(), 1, 2)):
+    def has_several() -> bool:
+        return bool(list(islice(sources(), 1, 2)))
+
+    if (own.study_id, own.start) != (details.study_id, details.start) and has_several():
         cause = "study-id and start belong to one study, and it describes several"
         raise UnsoundError(cause, str(files.folder / files.details_files[0]))
     for name in files.hypnodensities:
         with naming(place := str(files.folder / name)):
-            if len(files.hypnodensities) > 1 or list(islice(sources(), 1, 2)):
+            if len(files.hypnodensities) > 1 or has_several():
                 raise UnsoundError("one hypnodensity goes with one night, and here are several of either")
             own = replace(
                 own, hypnodensity=own.hypnodensity or parse_hypnodensity(folder.read(name) or b"", place)

@@ -12,7 +12,8 @@ from sleepbounds.fhir import submission_bundle
 from sleepbounds.fhir.elements import FHIR_JSON
 from sleepbounds.hl7.inbound.read import production_report
 from sleepbounds.ingest.basis import hl7_site
-from sleepbounds.ingest.reading import HL7_V2, NO_DETAILS, Source, media_type_of
+from sleepbounds.ingest.reading import NO_DETAILS
+from sleepbounds.ingest.sources import HL7_V2, Source, media_type_of
 from sleepbounds.labfiles import Details
 from sleepbounds.study import Identifier, Patient, Study
 from sleepbounds.study.digest import in_utc

@@ -10,7 +10,7 @@ from sleepbounds.hl7 import Site, parse_site
 from sleepbounds.hl7.ack import Answer, ErrorCode, acknowledgement, read_ack
 from sleepbounds.hl7.inbound.report import Purpose, read_report
 from sleepbounds.hl7.parsing import MAX_MESSAGE_BYTES, MAX_SEGMENTS
-from sleepbounds.ingest.reading import HL7_V2
+from sleepbounds.ingest.sources import HL7_V2
 from sleepbounds.study import Condition, Identifier, study_digest
 from tests.support.hl7_messages import (
     AHI,

@@ -35,7 +35,7 @@ from sleepbounds.hl7.inbound.report import (
 )
 from sleepbounds.hl7.parsing import Message, control_id_of, parse
 from sleepbounds.ingest.basis import hl7_site
-from sleepbounds.ingest.reading import HL7_V2
+from sleepbounds.ingest.sources import HL7_V2
 from sleepbounds.record import digest_of
 from sleepbounds.record.access import AccessOutcome, Interaction
 from sleepbounds.store import Lock, UnavailableError, rejected

@@ -15,7 +15,7 @@ from sleepbounds.app.service import Service
 from sleepbounds.errors import InputError
 from sleepbounds.ingest.filing import Filing
 from sleepbounds.ingest.payload import Payload
-from sleepbounds.ingest.reading import Source, naming
+from sleepbounds.ingest.sources import Source, naming
 from sleepbounds.labfiles import Details, folder_of, one_for_each_study
 from sleepbounds.labfiles.formats import stem_of
 from sleepbounds.labfiles.identity import keys_of

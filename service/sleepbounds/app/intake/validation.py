@@ -14,7 +14,8 @@ from sleepbounds.app.patients.claims import claim_of
 from sleepbounds.app.service import Service
 from sleepbounds.errors import InputError, TooLargeError
 from sleepbounds.fhir.submission.parameters import unwrap
-from sleepbounds.ingest.reading import fhir_text, read_options, read_submission
+from sleepbounds.ingest.reading import read_options, read_submission
+from sleepbounds.ingest.text import fhir_text
 from sleepbounds.record import digest_of
 from sleepbounds.study import Skipped, study_digest
 

@@ -31,7 +31,7 @@ from sleepbounds.cli.render.audit_text import (
 from sleepbounds.cli.render.output import counted, json_line, printable, write_all
 from sleepbounds.cli.render.progress import Progress
 from sleepbounds.cli.wiring import logged_locally, opened
-from sleepbounds.ingest.reading import check_size, naming
+from sleepbounds.ingest.sources import check_size, naming
 from sleepbounds.labfiles import DateOrder
 from sleepbounds.record.access import Interaction
 from sleepbounds.record.checkpoint import PREFIX, Checkpoint, parse_checkpoints

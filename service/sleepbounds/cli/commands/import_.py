@@ -25,7 +25,8 @@ from sleepbounds.cli.wiring import local_caller, opened
 from sleepbounds.errors import InputError
 from sleepbounds.ingest.filing import Filing
 from sleepbounds.ingest.payload import UNIDENTIFIED_SYSTEM
-from sleepbounds.ingest.reading import NO_DETAILS, media_type_of
+from sleepbounds.ingest.reading import NO_DETAILS
+from sleepbounds.ingest.sources import media_type_of
 from sleepbounds.store.work.jobs import Job, JobState
 from sleepbounds.study import Study
 

@@ -33,13 +33,8 @@ from sleepbounds.fhir.elements import FHIR_JSON
 from sleepbounds.ingest.basis import load_basis
 from sleepbounds.ingest.filing import Filing
 from sleepbounds.ingest.payload import Payload
-from sleepbounds.ingest.reading import (
-    HL7_V2,
-    NO_DETAILS,
-    check_size,
-    media_type_of,
-    naming,
-)
+from sleepbounds.ingest.reading import NO_DETAILS
+from sleepbounds.ingest.sources import HL7_V2, check_size, media_type_of, naming
 from sleepbounds.settings import load, variable
 
 _WRITERS: dict[str, Callable[[Remote, Analysed], bytes]] = {

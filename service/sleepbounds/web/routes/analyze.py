@@ -22,7 +22,8 @@ from sleepbounds.fhir.results.bundle import served_from
 from sleepbounds.fhir.submission.added import read_added
 from sleepbounds.fhir.submission.parameters import unwrap
 from sleepbounds.ingest.basis import code_map
-from sleepbounds.ingest.reading import fhir_text, read_options
+from sleepbounds.ingest.reading import read_options
+from sleepbounds.ingest.text import fhir_text
 from sleepbounds.record import digest_of
 from sleepbounds.record.revisions import Standing
 from sleepbounds.store.work.jobs import Job, JobState

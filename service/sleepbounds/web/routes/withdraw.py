@@ -11,7 +11,7 @@ from sleepbounds.errors import MalformedError
 from sleepbounds.fhir.decoding import decode
 from sleepbounds.fhir.elements import date_time
 from sleepbounds.fhir.structs import OperationParameter, Parameters
-from sleepbounds.ingest.reading import fhir_text
+from sleepbounds.ingest.text import fhir_text
 from sleepbounds.web.context import current_service, fhir_response
 from sleepbounds.web.middleware.bodies import SMALL_BYTES
 from sleepbounds.web.middleware.formats import posted_resource
