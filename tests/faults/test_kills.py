@@ -3,9 +3,12 @@
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import pytest
+from sqlalchemy import select
 
 from sleepbounds.app.operations.health import living_workers
+from sleepbounds.store import schema
 from tests.support.faults import Reckoning, Stream, leases, reckon, site
 from tests.support.servers import until
 from tests.support.service import counted_study, row_counts
@@ -33,6 +36,18 @@ def test_the_embedded_service_loses_and_repeats_nothing_when_it_is_killed(tmp_pa
             stream.flow(25)
         assert reckon(embedded.deployment, stream) == Reckoning()
         assert embedded.stranded == 2
+
+
+def test_sigterm_stores_the_count_of_refusals_that_were_not_logged(deploy):
+    deployment = deploy()
+    deployment.start_web()
+    for _ in range(50):  # more than two processes log for one address
+        assert httpx.get(f"{deployment.url}/fhir/Observation").status_code == 401
+    deployment.web.send_signal(signal.SIGTERM)
+    assert deployment.web.wait(60) == 0
+    with deployment.service.database.reading() as connection:
+        reasons = connection.scalars(select(schema.accesses.c.reason)).all()
+    assert sum(int(each.split()[0]) if "more requests" in each else 1 for each in reasons) == 50
 
 
 @pytest.mark.parametrize("setup", ["cluster"])

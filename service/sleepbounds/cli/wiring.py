@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 import click
 
 from sleepbounds.app import Service, ServiceSettings
-from sleepbounds.app.access.access_log import Access, logged
+from sleepbounds.app.access.access_log import Access, log_counted_refusals, logged
 from sleepbounds.app.operations.logs import configure_logs, log_crashes
 from sleepbounds.app.service import NO_STORE_ADVICE
 from sleepbounds.errors import InputError, SettingsError
@@ -70,7 +70,10 @@ def opened(
             from sleepbounds.migrations import upgrade  # Alembic is slow to import
 
             upgrade(service.database)
-        yield service
+        try:
+            yield service
+        finally:  # each of gunicorn's processes leaves through here too
+            log_counted_refusals(service)
 
 
 @contextmanager

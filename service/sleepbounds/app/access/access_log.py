@@ -11,7 +11,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sleepbounds.app.access.refusal_limit import Overflow
 from sleepbounds.app.intake.identity import MAX_NAME_BYTES
@@ -81,6 +81,14 @@ def log_access(
     if entries:
         service.access_log.store(service.database, entries)
     access.is_logged = True
+
+
+def log_counted_refusals(service: Service) -> None:
+    """Store the count that is still in memory, as the process stops."""
+    now = service.now()
+    if overflow := service.refusal_limit.end_window(now, after=timedelta(0)):
+        with suppress(UnavailableError):  # a database that is down must not spoil the stop
+            service.access_log.store(service.database, _summary(overflow, now))
 
 
 @contextmanager

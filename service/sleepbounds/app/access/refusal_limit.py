@@ -33,10 +33,10 @@ class RefusalLimit:
             self._counted += 1
             return False
 
-    def end_window(self, now: datetime) -> Overflow | None:
-        """If the minute is over, start a new one and return the refusals that were not logged."""
+    def end_window(self, now: datetime, after: timedelta = WINDOW) -> Overflow | None:
+        """If the window is that old, start a new one and return the refusals that were not logged."""
         with self._lock:
-            if self._since is None or abs(now - self._since) < WINDOW:
+            if self._since is None or abs(now - self._since) < after:
                 return None
             overflow = Overflow(self._counted, self._since)
             self._since, self._logged, self._counted = None, Counter(), 0
