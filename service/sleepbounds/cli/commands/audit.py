@@ -180,7 +180,7 @@ def report(decisions: Path | None, output_format: str, output: Path | None, **gi
 
 @audit.command()
 @click.argument("patient")
-@click.option("--with-withdrawn", is_flag=True, help="Those too, though they may be another patient's.")
+@click.option("--with-withdrawn", is_flag=True, help="Add withdrawn studies, maybe another patient's.")
 @output_option
 def export(patient: str, with_withdrawn: bool, output: Path | None) -> None:
     """Write the records of PATIENT (Patient/ID or SYSTEM|VALUE) with all that they rest on."""
