@@ -14,10 +14,12 @@ from unittest import mock
 import pytest
 
 from sleepbounds.app import Service, ServiceSettings
+from sleepbounds.app.auditing.open_cases import open_cases
 from sleepbounds.app.results.stored_reports import stored_report
 from sleepbounds.errors import UnsoundError
 from sleepbounds.settings import load
 from sleepbounds.store import records
+from sleepbounds.store.search.verdicts import ReportPeriod
 from tests.released.frozen import DATABASES, Frozen, content_of, running_copy
 from tests.support.hl7_peers import code_of, exchange
 from tests.support.hospital import medplum_server
@@ -361,3 +363,14 @@ def test_a_stricter_reader_strands_no_delivery(frozen, idle):
             study = stored_report(service, id).study
             assert (heading.patient, heading.birth) == (study.patient, study.facts.birth)
             assert (heading.orders, heading.encounter) == (study.orders, study.encounter)
+
+
+def test_a_stricter_reader_hides_no_open_case(idle):
+    with closing(Service.open(load(ServiceSettings, idle.settings))) as service:
+
+        def cases():
+            return [each.case for each in open_cases(service, "osa-adult", ReportPeriod(), 0, 100).cases]
+
+        before = cases()
+        with mock.patch("sleepbounds.app.results.archive.read_patient", side_effect=UnsoundError("stricter")):
+            assert cases() == before != []

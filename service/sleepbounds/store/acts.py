@@ -1,4 +1,4 @@
-"""Acts. One takes effect when its row is written, and a worker seals it afterwards.
+"""Merges, holds, reviews and other acts. Each is in force once its row is written, and is sealed later.
 
 Nothing else records that a patient is merged or a study held: an act is in force until another undoes it.
 """
@@ -16,7 +16,7 @@ _Act = TypeVar("_Act", bound=ActEntry)
 
 _KINDS: dict[str, type[ActEntry]] = {kind.kind(): kind for kind in get_args(ActEntry)}
 FIELDS = tuple(dict.fromkeys(name for kind in _KINDS.values() for name in kind.__struct_fields__))
-"""Those of every kind. A column is null where the kind lacks its field."""
+"""The fields of all kinds together. A column is null where the kind lacks its field."""
 _ALL = select(acts.c.kind, *acts.c[FIELDS]).order_by(acts.c.number)
 _later = acts.alias("later")
 
@@ -26,7 +26,7 @@ def is_undone(act_id: ColumnElement[Any]) -> ColumnElement[bool]:
 
 
 def in_force(*kinds: type[Act]) -> ColumnElement[bool]:
-    # Joining to "" keeps the planner off the index of kinds, where the caller has a better one.
+    # Appending "" stops the planner from using the index on `kind`. Every caller has a narrower one.
     return or_(*(acts.c.kind + "" == kind.kind() for kind in kinds)) & ~is_undone(acts.c.id)
 
 
@@ -50,7 +50,7 @@ def _where(connection: Connection, *conditions: ColumnElement[bool]) -> list[Act
 
 
 def standing(found: Collection[ActEntry], *kinds: type[_Act]) -> list[_Act]:
-    """Those of these kinds that none of the others undoes."""
+    """The acts of these kinds that no other act in `found` undoes."""
     undone = {each.undoes for each in found}
     return [each for each in found if isinstance(each, kinds) and each.id not in undone]
 
@@ -65,7 +65,7 @@ def of_keys(connection: Connection, keys: Collection[str]) -> list[ActEntry]:
 
 
 def holds(connection: Connection) -> list[ActEntry]:
-    """Those that wait for a person. Withdrawing a study settles its holds."""
+    """The holds that wait for a person. Withdrawing a study settles its holds."""
     is_live = exists().where(studies.c.id == acts.c.study_id, studies.c.retired_at.is_(None))
     return _where(connection, acts.c.kind == Hold.kind(), ~is_undone(acts.c.id), is_live)
 

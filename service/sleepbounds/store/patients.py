@@ -63,7 +63,7 @@ def _joined(with_merged: bool, checked_only: bool) -> Executable:
 def person(
     connection: Connection, *keys: str, with_merged: bool = True, checked_only: bool = False
 ) -> set[str]:
-    """These keys and all that are joined to them. `checked_only` believes no study that awaits the EHR."""
+    """These keys and all that are joined to them. `checked_only` ignores studies that await the EHR."""
     found = set(filter(is_storable, keys))
     new = set(filter(can_join, found))
     while new:
@@ -134,7 +134,10 @@ def studies_with_stray_keys(connection: Connection) -> list[str]:
 
 
 def is_study_of(*keys: str) -> ColumnElement[bool]:
-    """For the studies filed under these keys, or sent with one that does not join them to others."""
+    """Matches studies filed under these keys, and those sent with one that `person` does not follow.
+
+    It follows neither a withdrawn study's keys nor a key that could be anyone's.
+    """
     filed, gone = studies.alias("filed"), studies.alias("gone")
     found = [
         select(filed.c.id).where(filed.c.patient.in_(keys)),
@@ -149,7 +152,7 @@ def is_study_of(*keys: str) -> ColumnElement[bool]:
 
 
 def is_key_of(column: ColumnElement[str], key: str) -> ColumnElement[bool]:
-    """For this key, and those that its studies are filed under."""
+    """Matches this key, and the keys that its studies are filed under."""
     return column.in_(select(studies.c.patient).where(is_study_of(key)).union(select(bindparam(None, key))))
 
 

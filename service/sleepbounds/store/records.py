@@ -126,7 +126,7 @@ def add_key(connection: Connection, signer: Signer, now: datetime) -> None:
 
 
 def keyring(connection: Connection) -> Keyring:
-    """The database's own word on its keys, which shows damage but not forgery."""
+    """The keys as the database lists them. They reveal damage but not forgery, since a forger can add one."""
     ends = connection.execute(select(retired_keys.c.id, retired_keys.c.checkpoint))
     return Keyring(known_keys(connection), {key_id: parse_checkpoints(end)[0] for key_id, end in ends})
 

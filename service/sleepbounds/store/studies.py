@@ -61,7 +61,7 @@ def find(connection: Connection, study_id: str) -> StudyRow:
 
 
 def of_patient(connection: Connection, keys: Collection[str]) -> list[StudyRow]:
-    """With those that were withdrawn."""
+    """Includes withdrawn studies."""
     return [
         StudyRow(*row) for row in connection.execute(_ALL.where(is_study_of(*keys)).order_by(studies.c.id))
     ]
@@ -127,6 +127,6 @@ def revisions_of_identifier(connection: Connection, name: str) -> list[AnalysisR
 
 
 def _revisions(connection: Connection, condition: ColumnElement[bool]) -> list[AnalysisRow]:
-    """Oldest first, with those of withdrawn studies."""
+    """Oldest first. Includes the revisions of withdrawn studies."""
     rows = select(*analyses.c[AnalysisRow._fields]).where(condition).order_by(analyses.c.record_number)
     return [AnalysisRow(*row) for row in connection.execute(rows)]

@@ -12,7 +12,7 @@ from sleepbounds.store.schema import upload_files, uploads
 
 IDLE_LIMIT = timedelta(hours=2)
 MOST_UPLOADS, MOST_BYTES = 20, 128 * 2**20
-"""For one owner. Those that were used longest ago make room."""
+"""Limits for each owner. The least recently used uploads are dropped to make room."""
 
 Entries: TypeAlias = dict[str, list[str]]
 """What was typed and ticked, by the name of the detail."""

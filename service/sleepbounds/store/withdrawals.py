@@ -47,7 +47,7 @@ def of_patient(connection: Connection, key: str, former_key: str | None = None) 
 
 
 def ever_of_study(connection: Connection, study_id: str) -> list[Withdrawal]:
-    """With those that were undone."""
+    """Includes withdrawals that were undone."""
     return [Withdrawal(*row) for row in connection.execute(_ALL.where(withdrawals.c.study_id == study_id))]
 
 

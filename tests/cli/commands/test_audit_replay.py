@@ -104,6 +104,17 @@ def test_a_what_if_lists_the_verdicts_that_would_change_and_writes_nothing(setti
     assert stored(service) == before
 
 
+def test_what_an_interrupted_replay_printed_is_in_the_access_log(settings, service, jobs, monkeypatch):
+    monkeypatch.setattr(
+        "sleepbounds.cli.render.progress.Progress.advance", Mock(side_effect=KeyboardInterrupt)
+    )
+    assert jobs[0].id in replay(settings, "--policy", "inclusive", "--rule", "osa-adult").stdout
+    assert (
+        sql(service, "SELECT what FROM accesses WHERE call = 'audit replay'")
+        == f"DiagnosticReport/{jobs[0].id}"
+    )
+
+
 def test_an_edited_rule_file_changes_a_what_if_and_no_replay(settings, rule_file, tmp_path):
     settings |= {"SLEEPBOUNDS_RULES_DIR": str(rule_file.parent)}
     (tmp_path / "a.json").write_bytes(encoded(counted_study(300)))

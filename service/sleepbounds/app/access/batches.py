@@ -17,7 +17,7 @@ MAX_EVENTS = 2000
 def seal_accesses(service: Service, signer: Signer) -> None:
     """Seal every event that is stored by now. Any number of workers may try at once."""
     database = service.database
-    # PostgreSQL numbers an event before it commits. Once this lock is had, no lower number can appear.
+    # PostgreSQL numbers an event before it commits. Once we hold this lock, no lower number can appear.
     with database.writing(Lock.ACCESS_LOG) as connection:
         settled = access_batches.last_event(connection)
     while True:

@@ -1,4 +1,7 @@
-"""Asking the EHR again: until it answers after a failed fetch, and for a time for what a verdict lacks."""
+"""Asking the EHR again for a study's facts.
+
+After a failed fetch it is asked until it answers. For a fact that a verdict lacks, it is asked for some days.
+"""
 
 from datetime import datetime, timedelta
 
@@ -132,5 +135,5 @@ def _revise(service: Service, job: Job, new: Fetched) -> None:
 
 
 def _outcome(result: Result) -> object:
-    """What a fact must change to be worth a revision."""
+    """The part of a result that a new fact must change to be worth a revision."""
     return {rule: (each.by_policy, each.missing) for rule, each in result.decisions.items()}

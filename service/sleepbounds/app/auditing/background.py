@@ -44,7 +44,7 @@ def seals(service: Service) -> Seals:
 
 
 def verify_some(service: Service) -> None:
-    """Take one step from where any worker last stopped, unless another has just done so."""
+    """Check the next few records after those that any worker checked last, unless one has just done so."""
     now = service.now()
     with service.database.reading() as connection:
         last, keyring = verification.position(connection), service.reader.keyring(connection)

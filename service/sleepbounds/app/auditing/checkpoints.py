@@ -19,6 +19,6 @@ def take_checkpoint(service: Service) -> Checkpoint:
 
 
 def whole_trail(service: Service) -> Trail:
-    """Every digest, which leads any export of any age to any checkpoint so far."""
+    """Every record's digest, with which any export can be tied to any checkpoint taken so far."""
     with inspection.snapshot(service.database) as connection:
         return Trail(0, NO_TRAIL, list(records.digests(connection)))

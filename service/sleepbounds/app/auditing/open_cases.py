@@ -6,9 +6,8 @@ from typing import NamedTuple
 from sleepbounds.app.access.access_log import Access
 from sleepbounds.app.auditing.audit_report import as_cell, log_cases
 from sleepbounds.app.auditing.period_report import Case, case_of
-from sleepbounds.app.results.stored_reports import heading_in
+from sleepbounds.app.results.stored_reports import result_to_show
 from sleepbounds.app.service import Service
-from sleepbounds.record import result_in
 from sleepbounds.record.rows import finding_of
 from sleepbounds.report.csv import Cell, csv_lines
 from sleepbounds.report.subject import Subject, subject_of
@@ -44,8 +43,8 @@ def open_cases(service: Service, rule: str, period: ReportPeriod, after: int, si
     for number in numbers[:size]:
         try:
             record = service.reader.analysis(number)
-            result = result_in(record)
-            subject = subject_of(result, heading_in(service.archive, record, result))
+            result = result_to_show(service.archive, record)
+            subject = subject_of(result, result.heading)
             page.cases.append(OpenCase(case_of(record.entry, rule, result), subject, result))
         except DamagedError:
             page.withheld.append(number)

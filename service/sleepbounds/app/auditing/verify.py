@@ -1,4 +1,4 @@
-"""Checking the whole record: a walk along the chain, which has the rows and the studies checked too."""
+"""Checking the whole audit record: the chain, the rows that follow from it, and the studies."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, cast
@@ -67,7 +67,7 @@ class Verification:
             yield from self._record_faults(connection, numbers)
 
     def of_tables(self) -> Iterator[Fault]:
-        """Check only what no single record answers for."""
+        """Check only the rows that belong to no single record."""
         with inspection.snapshot(self._service.database) as connection:
             yield from self._table_faults(connection)
 

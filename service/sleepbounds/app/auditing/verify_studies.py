@@ -1,4 +1,4 @@
-"""Checking which revision each study shows, and that all which is in force is sealed."""
+"""Checking which revision each study shows, and that every act and withdrawal has been sealed."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta

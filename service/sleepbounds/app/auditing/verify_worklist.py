@@ -14,7 +14,7 @@ _CAUSE = "its rows in the worklist are not those that follow from it"
 
 
 def worklist_faults(connection: Connection, by_number: Mapping[int, Record[Entry] | None]) -> Iterator[Fault]:
-    """An erased record is None. One that is marked as unlisted has the worklist say that it is incomplete."""
+    """An erased record is None. An unlisted one is skipped, since the page already warns of those."""
     reader = RowReader(connection, schema.worklist.c.record_number, ("term", "day"))
     stored, standings = reader.grouped(list(by_number)), worklist.standings(connection, list(by_number))
     for number, record in by_number.items():

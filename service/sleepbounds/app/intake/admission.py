@@ -51,7 +51,7 @@ class History(NamedTuple):
     person: Collection[str] = ()
     """The other keys of the candidate's patient."""
     alike: Job | None = None
-    """The latest revision, if it differs only by how it was read then, as before a code came to count."""
+    """The latest revision, if its bytes now read as the candidate does, such as after a new code map."""
 
 
 class Repeat(NamedTuple):
@@ -133,7 +133,7 @@ def revision_to_amend(stored: Amendable, request: str, patients: Collection[str]
 def admit_amendment(
     stored: Amendable, current: Job, amended: Job, *, afresh: bool = False
 ) -> Repeat | NewRevision:
-    """No revision if it was issued before the study, or leaves it as it is and is not analysed `afresh`."""
+    """An amendment makes no revision if it is outdated, or changes nothing and is not to run `afresh`."""
     if (amended.study_digest == current.study_digest and not afresh) or is_outdated(amended.issued, current):
         return Repeat(current)
     return NewRevision(current.study_id, stored.revisions[-1].revision + 1)

@@ -16,7 +16,7 @@ from sleepbounds.store.work import jobs
 from sleepbounds.store.work.jobs import Job, JobState
 
 MOST_IN_FLIGHT = 32
-"""Enough to keep a cluster's workers busy, and so few that today's studies hardly wait."""
+"""Enough to keep a cluster's workers busy, yet few enough that today's studies hardly wait."""
 PAUSE_S = 0.5
 
 

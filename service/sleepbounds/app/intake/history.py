@@ -84,7 +84,7 @@ def _history_of(
 
 
 def current_revision(connection: Connection, study_id: str) -> Job | None:
-    """Counting the jobs that have not ended yet."""
+    """A job that has not ended yet counts as a revision."""
     revisions = not_failed(jobs.of_study(connection, study_id))
     return current_of(revisions) if revisions else None
 
@@ -148,7 +148,7 @@ def _read_again(database: Database, old: Job, read: Reader) -> _Reading:
 
 
 def scoring_digest(study: Study) -> str:
-    """Of the part of a study that depends neither on the EHR's facts nor on the day on which it is read."""
+    """A digest of the part of a study that depends neither on the EHR nor on the day when it is read."""
     return study_digest(Study(study.recordings, identifier=study.identifier))
 
 

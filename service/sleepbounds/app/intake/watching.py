@@ -41,7 +41,7 @@ class WatchOptions(NamedTuple):
 
 
 class _Outcome(NamedTuple):
-    """Of a set that has been read, and is to be moved."""
+    """What became of a set that has been read and is yet to be moved."""
 
     files: dict[Path, Stamp]
     reason: str | None

@@ -21,7 +21,7 @@ MAX_KEYS = 20
 
 class Claim(NamedTuple):
     keys: list[str]
-    """Those that the submission joins. With a doubt, that is only the one that it is filed under."""
+    """The keys that the submission joins. If there is a doubt, only the key that it is filed under."""
     person: frozenset[str]
     """Every key of the person whom it is about, once it is believed."""
     doubt: str | None

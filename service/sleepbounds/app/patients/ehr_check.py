@@ -145,7 +145,7 @@ def _learn(connection: Connection, chart: Chart, grounds: Grounds) -> None:
 
 
 def _is_free_for(connection: Connection, number: str, key: str) -> bool:
-    """Not if it is linked already, or was unlinked, or if two people seem to share it."""
+    """Whether to link the number to the key: not if it is or was linked, or two people seem to share it."""
     ours, theirs = patients.person(connection, key), patients.person(connection, number)
     if ours == theirs:
         return False

@@ -54,7 +54,7 @@ def retract(service: Service, report: StoredReport, attestation_id: str, caller:
 
 @contextmanager
 def _signing(service: Service, report: StoredReport) -> Iterator[tuple[Connection, list[ActEntry]]]:
-    """Gives the study's acts, while no other revision can come. One that waits for a worker has come."""
+    """Gives the study's acts, and keeps new revisions out meanwhile. A queued revision counts as newer."""
     study_id = report.entry.study_id
     with service.database.writing(Lock.INTAKE) as connection:
         if withdrawals.of_study(connection, study_id):

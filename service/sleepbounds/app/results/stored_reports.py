@@ -1,6 +1,7 @@
 """Reading stored reports: as a `StoredReport`, as the served Bundle, or one resource at a time."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +12,7 @@ from msgspec.structs import astuple, replace
 from sleepbounds.analysis import Basis, Options
 from sleepbounds.app.results.archive import Archive
 from sleepbounds.app.service import Service
+from sleepbounds.errors import InputError
 from sleepbounds.fhir.results.task import task
 from sleepbounds.record import AnalysisEntry, Record, result_in
 from sleepbounds.record.revisions import Standing
@@ -50,7 +52,7 @@ class StoredReport:
 
     @cached_property
     def heading(self) -> Heading:
-        return heading_in(self._archive, self.record, self.result)
+        return _heading_in(self._archive, self.record, self.result)
 
     @property
     def bundle(self) -> bytes:
@@ -70,7 +72,15 @@ class StoredReport:
         return self._archive.study(self.entry, self.basis)
 
 
-def heading_in(archive: Archive, record: Record[AnalysisEntry], result: Result) -> Heading:
+def result_to_show(archive: Archive, record: Record[AnalysisEntry]) -> Result:
+    """The result with its whole heading, or with the sealed part if this release refuses the submission."""
+    result = result_in(record)
+    with suppress(InputError):
+        return replace(result, heading=_heading_in(archive, record, result))
+    return result
+
+
+def _heading_in(archive: Archive, record: Record[AnalysisEntry], result: Result) -> Heading:
     """Format 1 did not seal the patient's name or birth date, so those are read from the submission."""
     entry, sealed = record.entry, result.heading
     if record.format > 1 or sealed.patient is None:

@@ -41,7 +41,7 @@ class StudyHistory(NamedTuple):
     acts: list[ActEntry]
     deliveries: list[Delivery]
     withdrawals: list[Withdrawal]
-    """With those that were undone."""
+    """Includes withdrawals that were undone."""
     withdrawal: Withdrawal | None
     current_id: str | None
     """The report in force. For a withdrawn study, that of one filed since under its identifier."""

@@ -5,7 +5,6 @@ The terms only say where to look. Each row is read from its sealed record.
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import date
 from enum import StrEnum
 from typing import NamedTuple
@@ -13,11 +12,10 @@ from typing import NamedTuple
 from msgspec import Struct
 from sqlalchemy import Connection
 
-from sleepbounds.app.results.stored_reports import heading_in
+from sleepbounds.app.results.stored_reports import result_to_show
 from sleepbounds.app.results.study_search import Sought, Wanted, sought
 from sleepbounds.app.service import Service
-from sleepbounds.errors import InputError
-from sleepbounds.record import UnreadableRecordError, listing, result_in
+from sleepbounds.record import UnreadableRecordError, listing
 from sleepbounds.report.subject import Subject, subject_of
 from sleepbounds.result import Result
 from sleepbounds.store import worklist
@@ -159,12 +157,9 @@ def _statuses(connection: Connection, places: list[Place]) -> list[tuple[Place, 
 def _read(service: Service, place: Place, status: Status) -> Sealed | None:
     try:
         record = service.reader.analysis(place.record_number, status.report_id)
-        result = result_in(record)
-        heading = result.heading
-        with suppress(InputError):  # a later release may refuse what an earlier one took
-            heading = heading_in(service.archive, record, result)
+        result = result_to_show(service.archive, record)
     except (DamagedError, UnreadableRecordError):
         return None  # one such record must not close the whole list
     entry, shown = record.entry, None if status.is_held or status.is_withdrawn else result
-    subject = subject_of(result, heading)._replace(study=entry.study.identifier_value or "")
+    subject = subject_of(result, result.heading)._replace(study=entry.study.identifier_value or "")
     return Sealed(entry.study.patient, entry.study_id, subject, result.date, shown)

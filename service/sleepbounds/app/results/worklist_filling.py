@@ -1,14 +1,11 @@
-"""Listing the records that an earlier release sealed. Each is marked until then, so this can resume."""
+"""Listing the records that an earlier release sealed. Each stays marked until listed, so this can resume."""
 
 import threading
 from contextlib import suppress
 
-from msgspec.structs import replace
-
-from sleepbounds.app.results.stored_reports import heading_in
+from sleepbounds.app.results.stored_reports import result_to_show
 from sleepbounds.app.service import Service
-from sleepbounds.errors import InputError
-from sleepbounds.record import UnreadableRecordError, is_analysis, result_in
+from sleepbounds.record import UnreadableRecordError, is_analysis
 from sleepbounds.record.listing import Listing, listing_of
 from sleepbounds.store import Lock, records, worklist
 from sleepbounds.store.contents import DamagedError
@@ -37,9 +34,4 @@ def fill_worklist(service: Service, stopping: threading.Event) -> None:
 
 def _listing(service: Service, number: int) -> Listing:
     record = service.reader.record(number)
-    if not is_analysis(record):
-        return listing_of(record.entry)
-    result = result_in(record)
-    with suppress(InputError):  # a later release may refuse what an earlier one took
-        result = replace(result, heading=heading_in(service.archive, record, result))
-    return listing_of(record.entry, result)
+    return listing_of(record.entry, result_to_show(service.archive, record) if is_analysis(record) else None)

@@ -10,7 +10,7 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
-from sleepbounds.app.access.access_log import note_patient_of_job
+from sleepbounds.app.access.access_log import Access, log_access, note_patient_of_job
 from sleepbounds.app.auditing.audit_report import AuditQuery, audit_report, report_csv, report_json
 from sleepbounds.app.auditing.checkpoints import chain_head, take_checkpoint, whole_trail
 from sleepbounds.app.auditing.evidence import export_evidence
@@ -134,7 +134,10 @@ def replay(reports: Sequence[str], output_format: str, on: datetime | None, **gi
         for each in replay_reports(service, reports, what_if, on.date() if on else None):
             tally.add(each)
             if reports or each.changes or each.failure:
-                note_patient_of_job(service, access, each.report, f"DiagnosticReport/{each.report}")
+                # Logged before it is printed, since a long replay may well be interrupted.
+                shown = Access(access.caller, call, access.interaction)
+                note_patient_of_job(service, shown, each.report, f"DiagnosticReport/{each.report}")
+                log_access(service, shown)
             if each.changes or each.failure:
                 progress.clear()
                 click.echo("\n".join(replay_lines(each, output_format)))

@@ -1,4 +1,4 @@
-"""Living the synthetic lab's month, through the use cases that a real one goes through."""
+"""Filling a store with the synthetic lab's month, by the same use cases that serve a real lab."""
 
 from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
@@ -9,7 +9,6 @@ from sleepbounds.analysis import parse_options
 from sleepbounds.app import Service
 from sleepbounds.app.intake.submit import Submission, submit
 from sleepbounds.app.jobs.runner import Runner
-from sleepbounds.app.operations.keys import load_signer
 from sleepbounds.app.results.sign_off import review
 from sleepbounds.app.results.stored_reports import stored_report
 from sleepbounds.app.results.withdrawal import withdraw
@@ -36,7 +35,7 @@ def live_month(service: Service, today: date) -> None:
 
     now = morning_after(BOOKINGS[0])
     then = replace(service, now=lambda: now)
-    runner, options = Runner(then, load_signer(then)), parse_options({}, then.basis)
+    runner, options = Runner(then), parse_options({}, then.basis)
 
     def send(booking: Booking) -> Job:
         body = msgspec.json.encode(submission_bundle(booking.study(today, now)))
@@ -65,7 +64,7 @@ def live_month(service: Service, today: date) -> None:
 
 
 def _park_delivery(service: Service, job: Job) -> None:
-    """The outbox as an EHR's refusal leaves it. No route is set, so nothing is ever sent."""
+    """Leave the outbox as an EHR's refusal would. No route is set, so nothing is ever sent."""
     now = service.now()
     with service.database.writing(Lock.CHAIN, Lock.OUTBOX) as connection:
         deliveries.add_current(connection, job.study_id, [Route.FHIR], now)

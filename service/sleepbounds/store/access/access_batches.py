@@ -32,7 +32,7 @@ def add(connection: Connection, record_number: int, last: int) -> None:
 
 
 def digests(connection: Connection, after: int, last: int) -> Iterator[tuple[int, str]]:
-    """Each event's number and digest. The first batch also answers for any number below 1."""
+    """Each event's number and digest. The first batch also covers any forged row numbered below 1."""
     within = [accesses.c.number <= last, *([accesses.c.number > after] if after else [])]
     for page in pages(connection, tuple(accesses.c), *within):
         yield from ((row[0], _digest(row)) for row in page)

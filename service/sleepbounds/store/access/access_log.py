@@ -87,7 +87,7 @@ class GroupCommit:
         self._open = _Group()
 
     def store(self, database: Database, entries: Sequence[AccessEvent]) -> None:
-        """Returns once they are on disk. The first of a group to get its turn writes for all."""
+        """Returns once the entries are on disk. The first thread to get the lock writes its whole group."""
         with self._joining:
             group = self._open
             group.entries += entries

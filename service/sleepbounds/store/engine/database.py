@@ -71,7 +71,7 @@ def _enter_wal_mode(connection: sqlite3.Connection) -> None:
 
 
 def _is_the_statements_fault(error: exc.DBAPIError) -> bool:
-    """If so, waiting will not help, and a job that makes it must be parked."""
+    """Waiting will not cure such an error, so it counts against a job's attempts."""
     sqlstate = getattr(error.orig, "sqlstate", None) or ""
     if sqlstate == "42501":  # the role lacks a grant
         return False

@@ -1,4 +1,4 @@
-"""The mark that a store bears from the start of a restore to its end, with the digest of the backup.
+"""The mark of an unfinished restore, which holds the digest of the backup.
 
 PostgreSQL keeps it in a table. Loading a SQLite database replaces every table, so there it is a file.
 """

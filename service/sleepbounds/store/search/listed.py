@@ -49,7 +49,7 @@ Way: TypeAlias = tuple[Test, ...]
 
 
 class Status(NamedTuple):
-    """What can change with no new record."""
+    """The part of a worklist row that can change without a new record."""
 
     report_id: str
     is_withdrawn: bool
@@ -68,7 +68,7 @@ LIVE = Only(~_IS_WITHDRAWN)
 NOT_HELD = Only(~IS_HELD | _IS_WITHDRAWN)
 HELD = Among(select(studies.c.current_record).where(studies.c.id.in_(_HOLDS)))
 UNDELIVERED = Among(select(LATEST).select_from(studies).where(studies.c.id.in_(_UNFINISHED)))
-"""With the withdrawn studies that a chart still shows."""
+"""Includes withdrawn studies, since a chart shows them until the withdrawal is delivered."""
 
 
 def of_patients(keys: Collection[str]) -> Among:
@@ -84,7 +84,7 @@ def sent_with(keys: Iterable[str], number: str) -> Among:
 
 
 def filed_under(connection: Connection, among: Among) -> set[str]:
-    """The patients of these records, but for those in doubt."""
+    """The patients of these records, leaving out held studies."""
     sealed = analyses.alias("sealed")
     found = select(sealed.c.patient).where(sealed.c.record_number.in_(among.numbers))
     return set(connection.scalars(found.where(_passes(NOT_HELD, sealed.c.record_number))))
@@ -174,6 +174,6 @@ _STATUSES = select(
 
 
 def statuses(connection: Connection, numbers: Collection[int]) -> dict[int, Status]:
-    """Of those that are their study's latest record."""
+    """A record that is not its study's latest is left out."""
     query = _STATUSES.where(analyses.c.record_number.in_(numbers), analyses.c.record_number == LATEST)
     return {number: Status._make(rest) for number, *rest in connection.execute(query)}

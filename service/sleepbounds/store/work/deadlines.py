@@ -1,4 +1,4 @@
-"""Stored deadlines after the clock has stepped back. Each would otherwise be late by the size of the step.
+"""Correcting stored deadlines after the clock steps back, or each would be late by the size of the step.
 
 No deadline may lie further ahead than the wait that it was set for. A new column of deadlines belongs here,
 and needs an index.

@@ -43,7 +43,7 @@ class Delivery(NamedTuple):
     reason: str | None
     """Why the last attempt failed. It never holds patient data."""
     addressee: str | None = None
-    """Whom it was written to."""
+    """The patient and chart that it was written to, as JSON."""
 
 
 class Counts(NamedTuple):
@@ -156,7 +156,7 @@ def next_ready(connection: Connection, route: str, now: datetime) -> int | None:
 
 
 def claim(connection: Connection, route: str, lease: str, now: datetime, until: datetime) -> Delivery | None:
-    """Take the one that has been due longest. The caller holds `Lock.OUTBOX`."""
+    """Lease the delivery that has been due longest. The caller holds `Lock.OUTBOX`."""
     claimed = update(deliveries).where(deliveries.c.id == next_ready(connection, route, now), _PENDING)
     claimed = claimed.values(lease=lease, leased_until=until, attempts=deliveries.c.attempts + 1)
     row = connection.execute(claimed.returning(*_COLUMNS)).first()
@@ -194,7 +194,7 @@ def fail(
 
 
 def resend(connection: Connection, delivery_id: int, now: datetime) -> bool:
-    """Make an unfinished one due, with its attempts counted afresh."""
+    """Make an unfinished delivery due, with its attempts counted afresh."""
     again = update(deliveries).where(deliveries.c.id == delivery_id, _UNFINISHED)
     fresh = again.values(state=DeliveryState.PENDING, due_at=now, postponed_at=None, attempts=0)
     return connection.execute(fresh).rowcount == 1

@@ -10,7 +10,7 @@ DEAD_AFTER = timedelta(seconds=10)
 
 
 def _is_recent(now: datetime) -> ColumnElement[bool]:
-    """One from the future was made before the clock stepped back, and its worker may have died since."""
+    """A heartbeat in the future predates a step back of the clock, so its worker may have died since."""
     return workers.c.seen_at.between(now - DEAD_AFTER, now + DEAD_AFTER)
 
 

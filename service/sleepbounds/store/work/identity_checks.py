@@ -23,7 +23,7 @@ class DueCheck(NamedTuple):
 def ask(
     connection: Connection, study_id: str, report_id: str, now: datetime, *, as_before: bool = False
 ) -> None:
-    """With `as_before`, cards go by the last answer meanwhile. The caller holds `Lock.CHAIN`."""
+    """With `as_before`, CDS cards keep using the last answer meanwhile. The caller holds `Lock.CHAIN`."""
     last = connection.scalar(
         delete(checks).where(checks.c.study_id == study_id).returning(checks.c.addressee)
     )
@@ -32,7 +32,7 @@ def ask(
 
 
 def ask_again(connection: Connection, study_id: str, now: datetime) -> None:
-    """For a study that was checked before. Cards go by the last answer meanwhile."""
+    """Repeat a study's check. CDS cards keep using the last answer meanwhile."""
     connection.execute(update(checks).where(checks.c.study_id == study_id).values(due_at=now, attempts=0))
 
 

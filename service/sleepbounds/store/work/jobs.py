@@ -50,9 +50,9 @@ class Job(Struct, frozen=True):
     failure: str | None = None
     """Why the last attempt failed. It never holds patient data."""
     submitted_digest: str | None = None
-    """Of the study without the facts that were fetched for it. None where that is `study_digest`."""
+    """The digest of the study without its fetched facts. None where that equals `study_digest`."""
     scoring_digest: str | None = None
-    """Of the recordings and the accession number as submitted. None for amendments and in release 0.1.0."""
+    """The digest of the recordings and accession number as sent. None for amendments and in 0.1.0."""
 
     @property
     def has_ended(self) -> bool:
