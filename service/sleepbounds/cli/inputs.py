@@ -21,6 +21,7 @@ from sleepbounds.study.limits import MAX_RECORDINGS
 from sleepbounds.study.pooling import pooled
 
 _Result = TypeVar("_Result")
+_Reader = Callable[[Source, Details, Basis], Study]
 _Piece = Source | InputError | Path
 """A Path stands for a memory-mapped file. It is too large to send, so the other process maps it again."""
 _Outcome = tuple[str | None, _Result | InputError]
@@ -50,22 +51,28 @@ def unknown_labels_warning(study: Study, source: Source) -> str | None:
 
 
 def _process(
-    work: Callable[[Study], _Result], details: Details, basis: Basis, pieces: Iterable[_Piece]
+    work: Callable[[Study], _Result],
+    reader: _Reader,
+    details: Details,
+    basis: Basis,
+    pieces: Iterable[_Piece],
 ) -> list[_Outcome[_Result]]:
     """Read the studies, then apply `work`. This may run in another process, so it prints nothing.
 
     Reading them all first is a tenth quicker, since each step's code stays in the processor's cache.
     """
-    read = [_read(piece, details, basis) for piece in pieces]
+    read = [_read(piece, reader, details, basis) for piece in pieces]
     return [(None, each) if isinstance(each, InputError) else _worked(work, *each) for each in read]
 
 
-def _read(piece: _Piece, details: Details, basis: Basis) -> tuple[Study, Source] | InputError:
+def _read(
+    piece: _Piece, reader: _Reader, details: Details, basis: Basis
+) -> tuple[Study, Source] | InputError:
     if isinstance(piece, InputError):
         return piece
     try:
         source = next(sources_in(piece)) if isinstance(piece, Path) else piece
-        return read_source(source, details, basis), source
+        return reader(source, details, basis), source
     except InputError as error:
         return error.with_traceback(None)
 
@@ -101,9 +108,9 @@ def _one_for_each_study(files: Sequence[Path]) -> list[Path]:
 class Inputs:
     """A bad file or line is reported and passed over. `finish` then ends the command with status 2."""
 
-    def __init__(self, files: Sequence[Path], pool: bool = False) -> None:
+    def __init__(self, files: Sequence[Path], pool: bool = False, reader: _Reader = read_source) -> None:
         """With `pool`, the files are the nights of one study, and a bad one leaves no result."""
-        self._files, self._pool = _one_for_each_study(files), pool
+        self._files, self._pool, self._reader = _one_for_each_study(files), pool, reader
         self.failures = 0
 
     def sources(self) -> Iterator[Source]:
@@ -130,7 +137,9 @@ class Inputs:
     def _one_by_one(
         self, work: Callable[[Study], _Result], details: Details, basis: Basis
     ) -> Iterator[_Result]:
-        return self._results(_process(work, details, basis, [piece]) for piece in self._sources_or_errors())
+        return self._results(
+            _process(work, self._reader, details, basis, [piece]) for piece in self._sources_or_errors()
+        )
 
     def each_on_all_cores(
         self, work: Callable[[Study], _Result], details: Details, basis: Basis
@@ -139,7 +148,7 @@ class Inputs:
         if self._pool:
             return self.each(work, details, basis)
         batches = in_batches(map(_portable, self._sources_or_errors()), _weight, _BYTES_IN_BATCH)
-        return self._results(on_all_cores(partial(_process, work, details, basis), batches))
+        return self._results(on_all_cores(partial(_process, work, self._reader, details, basis), batches))
 
     def _sources_or_errors(self) -> Iterator[Source | InputError]:
         finder = SourceFinder()

@@ -46,12 +46,10 @@ def submission_of(
     media_type = media_type_of(source)
     if media_type == HL7_V2:
         production_report(source.data, hl7_site(basis))  # a converted Bundle would no longer say "test"
-    if media_type is None:
-        if unidentified and study.patient is None:
-            stand_in = f"{UNIDENTIFIED_SYSTEM}|{study.name}-{_content_digest(source)}"
-            study = replace(study, patient=patient_named(stand_in))
-        if not details.study_id:
-            study = replace(study, identifier=_unique_identifier(study, source))
+    if media_type is None and unidentified and study.patient is None:
+        stand_in = f"{UNIDENTIFIED_SYSTEM}|{study.name}-{_content_digest(source)}"
+        study = replace(study, patient=patient_named(stand_in))
+    study = uniquely_identified(study, source, details)
     if study.patient is None:
         raise IncompleteError(
             (
@@ -66,14 +64,17 @@ def submission_of(
     return Payload(msgspec.json.encode(submission_bundle(study)), FHIR_JSON)
 
 
-def _unique_identifier(study: Study, source: Source) -> Identifier:
+def uniquely_identified(study: Study, source: Source, details: Details) -> Study:
     """A file's name is no accession number: any two nights may both be `events.csv`.
 
     So the name stands in a system of its own, made of the patient and the start, or else the content.
     """
+    if details.study_id or media_type_of(source):
+        return study
     start = in_utc(study.start)
     night = (study.patient and study.patient.key, start or _content_digest(source))
-    return Identifier(FILE_SYSTEM + _short_digest(msgspec.json.encode(night)), study.name)
+    system = FILE_SYSTEM + _short_digest(msgspec.json.encode(night))
+    return replace(study, identifier=Identifier(system, study.name))
 
 
 def _content_digest(source: Source) -> str:

@@ -46,6 +46,18 @@ def saved(folder, files):
     return [folder / name for name in files]
 
 
+def test_converted_nights_of_one_name_are_one_study_only_if_they_began_together(tmp_path):
+    def identifier(hours, *options):
+        paths = saved(tmp_path, {"events.csv": f"{HEADER}0,{hours * 3600},N2\n60,20,Hypopnea\n"})
+        (study,) = read_file(converted(tmp_path, *options, *paths))
+        return study.identifier
+
+    assert identifier(5) == identifier(5) != identifier(6)
+    assert identifier(5, *START) == identifier(6, *START) != identifier(5, "--start", "2026-04-01T23:00:00Z")
+    assert identifier(5).value == "events"
+    assert identifier(5, "--study-id", "A1") == identifier(6, "--study-id", "A1")
+
+
 @pytest.mark.parametrize("form", EXPORTS)
 def test_every_format_gives_one_result_directly_and_through_a_bundle(form, tmp_path):
     paths = saved(tmp_path, EXPORTS[form])

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from sleepbounds.analysis import Basis
 from sleepbounds.cli import complain
 from sleepbounds.cli.inputs import Inputs, files_argument
 from sleepbounds.cli.options import details_from, details_options, output_option, pool_option
@@ -12,7 +13,10 @@ from sleepbounds.cli.render.output import json_line, write_all
 from sleepbounds.errors import quoted
 from sleepbounds.fhir import submission_bundle
 from sleepbounds.ingest.basis import load_basis
-from sleepbounds.labfiles import UNKNOWN_LABEL
+from sleepbounds.ingest.payload import uniquely_identified
+from sleepbounds.ingest.reading import read_source
+from sleepbounds.ingest.sources import Source
+from sleepbounds.labfiles import UNKNOWN_LABEL, Details
 from sleepbounds.study import Study
 
 
@@ -23,9 +27,13 @@ from sleepbounds.study import Study
 @details_options
 def convert(files: tuple[Path, ...], output: Path | None, **given: Any) -> None:
     """Write the studies in FILES as submission Bundles, one a line."""
-    inputs = Inputs(files, given["pool"])
+    inputs = Inputs(files, given["pool"], _read_for_filing)
     write_all(inputs.each(_bundle, details_from(given), load_basis()), output, files)
     inputs.finish()
+
+
+def _read_for_filing(source: Source, details: Details, basis: Basis) -> Study:
+    return uniquely_identified(read_source(source, details, basis), source, details)
 
 
 def _bundle(study: Study) -> bytes:
