@@ -72,5 +72,9 @@ def person(claims: Mapping[str, Any], claim: str, groups: Groups) -> Caller:
     return Caller(f"{name} ({_printable(subject)})", scopes, subject=subject)
 
 
+def is_person(caller: Caller) -> bool:
+    return caller.subject is not None and caller.name.endswith(f" ({_printable(caller.subject)})")
+
+
 def _printable(text: str) -> str:
     return "".join(filter(str.isprintable, " ".join(text.split())))

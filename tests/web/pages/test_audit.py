@@ -3,6 +3,7 @@
 import csv
 import html
 import io
+import json
 import re
 from dataclasses import replace
 from datetime import timedelta
@@ -20,7 +21,7 @@ from sleepbounds.web import create_app
 from sleepbounds.web.pages import audit
 from tests.support import bundles as b
 from tests.support.report_cases import MARKUP, words
-from tests.support.service import send
+from tests.support.service import run_command, send
 from tests.support.tampering import drop_guards, edit_record
 
 # In 6 h: clearly under 15, uncertain under it, uncertain over it, and clearly over it.
@@ -68,7 +69,7 @@ def seals(answer):
 
 def rows(answer):
     assert answer.mimetype == "text/csv"
-    return list(csv.DictReader(io.StringIO(answer.text)))
+    return list(csv.DictReader(io.StringIO(answer.data.decode("utf-8-sig"))))
 
 
 def logged_patients(service, call):
@@ -111,7 +112,7 @@ def test_the_heading_names_the_versions_that_were_sealed_even_of_a_rule_that_is_
         "Audit: A payer Versions 7, 8 · Studies of all dates"
     )
     assert heading(client.get("/app/cohort?rule=payer&from=2026-03-02&to=2026-03-31")) == (
-        "Audit: A payer Version 8 · Studies of 2026-03-02 to 2026-03-31"
+        "Audit: A payer Version 8 · Studies from 2026-03-02 to 2026-03-31"
     )
 
 
@@ -146,7 +147,9 @@ def test_a_study_that_needs_information_is_listed_though_it_is_not_uncertain(
 ):
     store(service, runner, "a", 0, 300)
     sign_in()
-    [row] = rows(client.get("/app/cohort/studies.csv?rule=medicare-cpap"))
+    download = client.get("/app/cohort/studies.csv?rule=medicare-cpap")
+    assert download.data.startswith(b"\xef\xbb\xbf")
+    [row] = rows(download)
     assert (row["standard"], row["uncertain"]) == ("needs-information", "false")
 
 
@@ -277,3 +280,19 @@ def test_the_other_pages_too_log_every_patient_whom_they_show(
     sign_in()
     client.get(f"/app/{address.format(**reports)}")
     assert logged_patients(service, "GET /app/") == {f"Patient/{name}" for name in patients}
+
+
+def test_a_broken_seal_withholds_that_study_alone_from_a_review_or_a_report(
+    service, settings, client, sign_in, reports
+):
+    drop_guards(service)
+    edit_record(service, 2, b"not-eligible", b"eligible")
+    sign_in()
+    answer = review(client, "study,date,decision\nb-1,2026-04-01,denied\na-1,2026-04-01,approved\n")
+    assert seals(answer).startswith("The seals are broken.")
+    assert "Record 2 fails its check" in part(answer, '<section id="unmatched".*?</section>')
+    assert "a-1" in part(answer, '<section id="unsupported".*?</section>')
+    *_, sound, withheld = rows(client.get(link(answer, "Download the review")))
+    assert (sound["study"], withheld["section"]) == ("c-1", "withheld")
+    printed = run_command(settings, "audit", "report", "--format", "json")
+    assert (printed.exit_code, json.loads(printed.stdout)["withheld"]) == (1, [2])

@@ -77,6 +77,11 @@ def test_a_wrong_value_is_explained_at_its_own_field(client, field, typed):
         "ahi=14,0&hours=05:47:00",
         "ahi=14.0&hours=5&minutes=47",
         "ahi=14.0&events=81&hours=5.8&minutes=347",
+        "ahi=14.0/h&minutes=347.0 min",
+        "ahi=14.0 events per hour&hours=5h 47m",
+        "ahi=14.0 /Hr&hours=5 hours, 47 minutes",
+        "ahi=14.0&hours=5h47",
+        "ahi=14.0&hours=5:47 h",
         "ahi=&events=81&hours=&minutes=347",
     ],
 )
@@ -110,6 +115,9 @@ def test_an_index_comes_back_as_typed_though_its_count_is_rounded(client, ahi, m
     ("query", "advice"),
     [
         ("events=14.0&minutes=347", "move it to “AHI”"),
+        ("events=14/h&minutes=347", "move it to “AHI”"),
+        ("ahi=14.0&hours=20 min", "go under “Minutes”"),
+        ("ahi=14.0&minutes=30 h", "go under “Hours”"),
         ("ahi=14.0&hours=347", "move them to “Minutes”"),
         ("ahi=14.0&hours=347&nights=40", "move them to “Minutes”"),
         ("ahi=14.0&minutes=5.78", "move them to “Hours”"),

@@ -47,8 +47,8 @@ def test_under_app_any_client_gets_a_page_and_elsewhere_a_program_does_not(servi
     ("part", "error", "status"),
     [
         ("Database.reading", UnavailableError("down"), 503),
-        ("sessions.find_live", BacklogFullError(), 429),
-        ("sessions.find_live", KeyError("Ann"), 500),
+        ("access.sessions.find_live", BacklogFullError(), 429),
+        ("access.sessions.find_live", KeyError("Ann"), 500),
     ],
 )
 def test_a_failure_leads_back_to_the_form(client, sign_in, monkeypatch, part, error, status):

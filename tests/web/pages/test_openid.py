@@ -5,6 +5,8 @@ from urllib.parse import parse_qsl, urlsplit
 import httpx
 import pytest
 from sqlalchemy import select
+from structlog.contextvars import merge_contextvars
+from structlog.testing import capture_logs
 
 from sleepbounds.app.access.sessions import end_sessions_of, list_sessions
 from sleepbounds.auth import Scope
@@ -148,3 +150,10 @@ def test_groups_are_found_as_providers_send_them(claim, claims):
     groups = parse_groups("cn=Sleep Lab,ou=groups = read, audit;")
     found = person({"sub": "7", "preferred_username": "jwt:a\nb"} | claims, claim, groups)
     assert (found.name, found.scopes) == ("jwt a b (7)", {Scope.READ, Scope.AUDIT})
+
+
+def test_a_persons_name_is_not_in_the_services_own_log(browser_with):
+    client = browser_with()
+    with capture_logs([merge_contextvars]) as lines:
+        client.get(callback_for("u1", begin(client)), follow_redirects=True)
+    assert {line["caller"] for line in lines if "caller" in line} == {"person"}

@@ -67,8 +67,9 @@ def test_signing_in_leads_only_to_our_own_pages(client, sign_in, after):
 
 
 @pytest.mark.parametrize("scope", [Scope.READ, Scope.SUBMIT, Scope.AUDIT])
-def test_the_first_page_is_one_that_the_user_may_see(client, sign_in, scope):
-    assert client.get(sign_in([scope]).location).status_code == 200
+@pytest.mark.parametrize("after", ["", "/app", "/app/"])
+def test_the_first_page_is_one_that_the_user_may_see(client, sign_in, scope, after):
+    assert client.get(sign_in([scope], data={"after": after}).location).status_code == 200
 
 
 @pytest.mark.parametrize(
@@ -99,7 +100,9 @@ def test_a_session_ends_when_idle_and_after_twelve_hours_and_is_then_swept(servi
     sign_in(name="idle")
     service.now.advance(1800)
     assert "session has ended" in client.get(WORKLIST).text
-    assert len(rows(service, sessions)) == 1
+    assert list_sessions(service) == []
+    assert rows(service, sessions)
+    service.now.advance(12 * 3600)
     sweep(service)
     assert rows(service, sessions) == []
 
@@ -159,6 +162,14 @@ def test_a_link_signs_in_the_first_browser_for_good_and_no_other(service, client
     assert secret not in str([rows(service, accesses), rows(service, sign_in_links), capsys.readouterr()])
     service.now.advance(5 * 86_400)
     assert "has expired" in client.get(link, follow_redirects=True).text
+
+
+@pytest.mark.parametrize("path", ["/app/analyses", "/app/upload", "/app/cohort"])
+def test_no_name_in_a_pages_query_reaches_the_access_log(service, client, sign_in, path):
+    sign_in()
+    client.get(f"{path}?patient=Quill&name=Quill&q=Quill&rule=hgns")
+    assert "Quill" not in str(rows(service, accesses))
+    assert "rule=hgns" in str(rows(service, accesses))
 
 
 def test_a_wrong_token_sets_no_cookie_and_is_not_shown_again(client):

@@ -2,8 +2,10 @@
 
 import pytest
 from playwright.sync_api import expect
+from sqlalchemy import update
 
 from sleepbounds.auth import Scope
+from sleepbounds.store.schema import sessions
 from tests.support import bundles as b
 from tests.support import lab_files
 from tests.support.browser import assert_accessible, back, tab
@@ -12,7 +14,7 @@ from tests.support.sites import openid_provider, openid_settings, proxy_to
 
 pytestmark = pytest.mark.parametrize("setup", ["cluster"])
 
-ACCOUNTS = {"u1": {"userinfo": {"name": "Ann Example", "groups": ["physicians"]}}}
+ACCOUNTS = {"u1": {"userinfo": {"name": "Ann Example", "groups": ["physicians", "auditors"]}}}
 PHYSICIAN = "Ann Example (u1)"
 
 
@@ -62,15 +64,16 @@ def test_from_the_ehrs_link_to_a_second_patient_and_signing_out(page, cluster, t
     assert page.url == link
     expect(verdict).to_contain_text("Needs information")
 
-    # The session ends while a fact is being typed. The provider asks again who is there.
+    # The session times out while a fact is being typed. The provider asks again who is there.
     page.get_by_label("Epworth score").fill("14")
-    assert cluster.run("sessions", "end", "u1").exit_code == 0
+    with cluster.service.database.writing() as connection:
+        connection.execute(update(sessions).values(ends_at=sessions.c.started_at))
     press(page, "Save the facts")
     expect(page.get_by_role("status")).to_contain_text("nothing was saved")
     sign_in_as_a_person(page)
-    assert page.url == link
-    page.get_by_label("Epworth score").fill("14")
-    press(page, "Save the facts")
+    expect(page.get_by_role("definition")).to_have_text(["14"])
+    assert_accessible(page)
+    press(page, "Send it now")
     expect(verdict).to_contain_text("Eligible")
     press(page, "Mark as reviewed")
     page.reload()
@@ -89,6 +92,19 @@ def test_from_the_ehrs_link_to_a_second_patient_and_signing_out(page, cluster, t
     page.get_by_role("searchbox").fill("quill")
     press(page, "Search")
     expect(page.get_by_role("rowheader")).to_have_text(["Quillfeather"])
+
+    # The audit, its review of a decision and its download all stay under the prefix.
+    press(page, "Audit", "link")
+    page.get_by_label("Rule").select_option("medicare-cpap")
+    press(page, "Count")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("Medicare coverage of CPAP")
+    (tmp_path / "decisions.csv").write_text("study,date,decision\ns1,2099-01-01,denied\n")
+    page.get_by_label("File of decisions").set_input_files(tmp_path / "decisions.csv")
+    press(page, "Review")
+    expect(page.locator("#unsupported")).to_contain_text("Quillfeather")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download the review").press("Enter")
+    assert '"unsupported"' in download.value.path().read_text()
 
     page.goto("app/mistyped")
     assert_accessible(page)

@@ -54,6 +54,13 @@ def resume_session(service: Service, secret: str) -> Caller:
     )
 
 
+def timed_out_caller(service: Service, secret: str) -> Caller | None:
+    """Whose session this lately was, unless it was signed out, ended or revoked. It allows nothing."""
+    with service.database.reading() as connection:
+        session = sessions.find_live(connection, token_digest(secret), service.now() - sessions.REMEMBERED)
+    return Caller(session.name, frozenset(), subject=session.subject) if session else None
+
+
 def end_session(service: Service, secret: str) -> None:
     with service.database.writing() as connection:
         sessions.remove(connection, token_digest(secret))

@@ -10,7 +10,13 @@ from msgspec.structs import asdict, astuple
 
 from sleepbounds.app.access.access_log import Access, log_access
 from sleepbounds.app.auditing.decision_review import Review, ReviewedDecision, review_decisions, review_of
-from sleepbounds.app.auditing.period_report import Case, PeriodReport, period_report, uncertain_cases
+from sleepbounds.app.auditing.period_report import (
+    Case,
+    PeriodReport,
+    period_report,
+    uncertain_cases,
+    withheld_note,
+)
 from sleepbounds.app.service import Service
 from sleepbounds.errors import InputError
 from sleepbounds.report.csv import Cell, csv_lines
@@ -45,6 +51,8 @@ class AuditReport(NamedTuple):
     review: Review | None
     unreadable: list[InputError]
     """The rows of decisions that could not be read."""
+    withheld: list[int]
+    """The records that fail their check. It is filled as `case_pages` is read."""
 
 
 def audit_report(
@@ -63,7 +71,9 @@ def audit_report(
         )
         log_cases(service, access, (each.case for each in review.listed if each.case))
     unreadable = [row for row in rows if isinstance(row, InputError)]
-    return AuditReport(summary, _case_pages(service, question, access, advance), review, unreadable)
+    withheld: list[int] = []
+    cases = uncertain_cases(service, question.rule, question.period, withheld)
+    return AuditReport(summary, _case_pages(service, cases, access, advance), review, unreadable, withheld)
 
 
 def _counting(
@@ -75,9 +85,8 @@ def _counting(
 
 
 def _case_pages(
-    service: Service, question: AuditQuery, access: Access, advance: Callable[[int], None]
+    service: Service, cases: Iterator[Case], access: Access, advance: Callable[[int], None]
 ) -> Iterator[list[Case]]:
-    cases = uncertain_cases(service, question.rule, question.period)
     while page := list(islice(cases, PAGE)):
         log_cases(service, access, page)
         yield page
@@ -100,14 +109,15 @@ def report_json(report: AuditReport) -> Iterator[bytes]:
     yield msgspec.json.encode(head)[:-1] + b',"cases":['
     for number, page in enumerate(report.case_pages):
         yield (b"," if number else b"") + msgspec.json.encode(page)[1:-1]
-    yield b"]}\n"
+    yield b'],"withheld":%b}\n' % msgspec.json.encode(report.withheld) if report.withheld else b"]}\n"
 
 
 def report_csv(report: AuditReport) -> Iterator[bytes]:
     """One sheet, whose first column says which part of the report a row is."""
-    cases = ({"section": "depends-on-policy", **asdict(case)} for page in report.case_pages for case in page)
     period = {"first_day": report.summary.first_day, "last_day": report.summary.last_day}
-    rows = (row | period for row in chain(_table_rows(report.summary), _decision_rows(report), cases))
+    rows = (
+        row | period for row in chain(_table_rows(report.summary), _decision_rows(report), _case_rows(report))
+    )
     return csv_lines(CSV_COLUMNS, ([as_cell(row.get(name)) for name in CSV_COLUMNS] for row in rows))
 
 
@@ -127,6 +137,13 @@ def _decision_rows(report: AuditReport) -> Iterator[dict[str, object]]:
             yield row | {"section": finding, "notes": "; ".join(reviewed.notes)}
     for error in report.unreadable:
         yield {"section": "unreadable", "notes": str(error)}
+
+
+def _case_rows(report: AuditReport) -> Iterator[dict[str, object]]:
+    for case in chain.from_iterable(report.case_pages):
+        yield {"section": "depends-on-policy", **asdict(case)}
+    for number in report.withheld:
+        yield {"section": "withheld", "notes": withheld_note(number)}
 
 
 def as_cell(value: object) -> Cell:

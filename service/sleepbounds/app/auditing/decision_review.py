@@ -85,7 +85,7 @@ def review_decisions(
                 reviewed = _reviewed(service, row, known, policy)
                 if reviewed.verdict != Verdict.NOT_APPLICABLE:
                     break
-        except (_NoMatch, NoRuleError) as why:
+        except (_NoMatch, NoRuleError, DamagedError) as why:
             reviewed = replace(row, findings=(ReviewFinding.UNMATCHED,), notes=(str(why),))
         yield reviewed
 

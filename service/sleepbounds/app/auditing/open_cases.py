@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sleepbounds.app.access.access_log import Access
 from sleepbounds.app.auditing.audit_report import as_cell, log_cases
-from sleepbounds.app.auditing.period_report import Case, case_of
+from sleepbounds.app.auditing.period_report import Case, case_of, withheld_note
 from sleepbounds.app.results.stored_reports import result_to_show
 from sleepbounds.app.service import Service
 from sleepbounds.record.rows import finding_of
@@ -62,7 +62,7 @@ def open_cases_csv(
             cases, withheld, after = open_cases(service, rule, period, after, PAGE)
             log_cases(service, access, [each.case for each in cases])
             found = [_cells(each, named) for each in cases]
-            found += [{"notes": f"record {number} fails its check, and is withheld"} for number in withheld]
+            found += [{"notes": withheld_note(number)} for number in withheld]
             yield from ([row.get(name) for name in CSV_COLUMNS] for row in found)
 
     return csv_lines(CSV_COLUMNS, rows())

@@ -6,6 +6,7 @@ from datetime import date
 from msgspec import Struct
 
 from sleepbounds.analysis.population import PolicyVerdicts, PopulationTable, PopulationTally
+from sleepbounds.app.results.record_reader import RefusedRecordError
 from sleepbounds.app.service import Service
 from sleepbounds.errors import MalformedError
 from sleepbounds.record import AnalysisEntry, result_in
@@ -98,19 +99,29 @@ def versions_applied(service: Service, rule: str, period: ReportPeriod) -> list[
     return sorted(applied.values(), key=lambda each: (each.in_force_from, each.version, each.title))
 
 
-def uncertain_cases(
-    service: Service, rule: str = DEFAULT_RULE, period: ReportPeriod = ALL_TIME
-) -> Iterator[Case]:
-    """The studies of the table's `uncertain` row, oldest record first, a page in memory at a time."""
+def uncertain_cases(service: Service, rule: str, period: ReportPeriod, withheld: list[int]) -> Iterator[Case]:
+    """The studies of the table's `uncertain` row, oldest record first, a page in memory at a time.
+
+    An audit must go on past a record that fails its check, so its number is added to `withheld`.
+    """
     after = 0
     while True:
         with service.database.reading() as connection:
             numbers = verdicts.uncertain(connection, finding_of(rule), period, after)
         if not numbers:
             return
-        for record in map(service.reader.analysis, numbers):
-            yield case_of(record.entry, rule, result_in(record))
+        for number in numbers:
+            try:
+                record = service.reader.analysis(number)
+            except RefusedRecordError:
+                withheld.append(number)
+            else:
+                yield case_of(record.entry, rule, result_in(record))
         after = numbers[-1]
+
+
+def withheld_note(number: int) -> str:
+    return f"record {number} fails its check, and is withheld"
 
 
 def case_of(entry: AnalysisEntry, rule: str, result: Result) -> Case:

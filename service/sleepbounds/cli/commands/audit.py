@@ -14,7 +14,7 @@ from sleepbounds.app.access.access_log import Access, log_access, note_patient_o
 from sleepbounds.app.auditing.audit_report import AuditQuery, audit_report, report_csv, report_json
 from sleepbounds.app.auditing.checkpoints import chain_head, take_checkpoint, whole_trail
 from sleepbounds.app.auditing.evidence import export_evidence
-from sleepbounds.app.auditing.period_report import DEFAULT_RULE
+from sleepbounds.app.auditing.period_report import DEFAULT_RULE, withheld_note
 from sleepbounds.app.auditing.replay import replay as replay_reports
 from sleepbounds.app.auditing.verify import Verification
 from sleepbounds.app.operations.keys import local_key_files
@@ -177,7 +177,9 @@ def report(decisions: Path | None, output_format: str, output: Path | None, **gi
         write_all(_clearing(write(found), progress, output), output, [decisions] if decisions else [])
     for error in found.unreadable:
         complain(f"{decisions}, {error}")
-    if found.unreadable or (found.review and not found.review.holds):
+    for number in found.withheld:
+        complain(f"{withheld_note(number)}; run `sleepbounds audit verify`")
+    if found.unreadable or found.withheld or (found.review and not found.review.holds):
         raise click.exceptions.Exit(BAD_INPUT if found.unreadable else DOES_NOT_HOLD)
 
 

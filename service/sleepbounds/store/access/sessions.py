@@ -1,11 +1,14 @@
 """The sessions of signed-in browsers, and the links that start one. Secrets are stored as digests."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Select, delete, insert, or_, select, update
 
 from sleepbounds.store.schema import sessions, sign_in_links, tokens
+
+REMEMBERED = timedelta(hours=12)
+"""How long the row outlives a session that timed out, to tell whose a late form is."""
 
 
 class SessionRow(NamedTuple):
@@ -50,7 +53,7 @@ def remove(connection: Connection, *digests: str) -> None:
 
 
 def forget_ended(connection: Connection, now: datetime) -> None:
-    connection.execute(delete(sessions).where(sessions.c.ends_at <= now))
+    connection.execute(delete(sessions).where(sessions.c.ends_at <= now - REMEMBERED))
     connection.execute(delete(sign_in_links).where(sign_in_links.c.expires_at <= now))
 
 

@@ -28,6 +28,7 @@ from sleepbounds.app.access.sessions import resume_session
 from sleepbounds.app.results.stored_reports import REPORT_ID
 from sleepbounds.auth import Caller, RefusedTokenError, Scope
 from sleepbounds.auth.key_set import RETRY_S, KeysUnavailableError
+from sleepbounds.auth.people import is_person
 from sleepbounds.auth.smart import JWT_CALLER, in_smart_terms, scope_for_type
 from sleepbounds.errors import InputError
 from sleepbounds.fhir.search.query import PATIENT
@@ -41,6 +42,7 @@ _OF_ONE_TYPE = re.compile(r"/fhir/(?P<type>[A-Za-z]+)(/(?P<id>[^/$]+)(/\$(report
 
 View = TypeVar("View", bound=Callable[..., object])
 
+_CHOICES_OF_VIEW = {"rule", "from", "to", "state", "policy", "date-order", "format", "version"}
 _PLAIN = "/$:|,"
 _RESULT_ID = re.compile(rf"/({REPORT_ID.pattern})\b")
 
@@ -78,16 +80,6 @@ def takes_cds_jwt(view: View) -> View:
     """Declare that a route is a CDS service, where the JWT of a trusted CDS client counts as `read`."""
     vars(view)["takes_cds_jwt"] = True
     return view
-
-
-def unlogged(*parameters: str) -> Callable[[View], View]:
-    """Declare parameters that may hold a name. The access log outlives an erasure, so it omits them."""
-
-    def declare(view: View) -> View:
-        vars(view)["unlogged"] = parameters
-        return view
-
-    return declare
 
 
 def current_caller() -> Caller:
@@ -134,7 +126,8 @@ def identify(find_caller: Callable[[], Caller]) -> Caller:
             "the keys of the token's issuer cannot be had", retry_after=RETRY_S
         ) from None
     access.caller, access.subject, access.fhir_user = caller.name, caller.subject, caller.fhir_user
-    structlog.contextvars.bind_contextvars(caller=caller.name)
+    # Who a person is stays in the access log, under the same request id.
+    structlog.contextvars.bind_contextvars(caller="person" if is_person(caller) else caller.name)
     return caller
 
 
@@ -212,7 +205,8 @@ def _call(parameters: Iterable[tuple[str, str]]) -> str:
 
 
 def _is_unlogged(parameter: str) -> bool:
-    return parameter in getattr(current_app.view_functions[request.endpoint or ""], "unlogged", ())
+    """A page's query may hold a patient's name, and the access log outlives an erasure."""
+    return bool(_declared("takes_cookie")) and parameter not in _CHOICES_OF_VIEW
 
 
 def _interaction() -> Interaction:

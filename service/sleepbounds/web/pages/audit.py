@@ -1,6 +1,8 @@
 """The audit of a period: what one rule decided, the studies that it left open, and whether the seals hold."""
 
+from codecs import BOM_UTF8
 from contextlib import suppress
+from itertools import chain
 
 from flask import Response, request
 
@@ -39,7 +41,8 @@ def open_studies() -> Response:
         return audit_page(form)
     named = Scope.READ in current_caller().scopes
     lines = open_cases_csv(current_service(), asked.rule, asked.period, current_access(), named=named)
-    return csv_download(lines, file_name("open-studies", asked))
+    # Without the mark, Excel garbles the accents in names.
+    return csv_download(chain([BOM_UTF8], lines), file_name("open-studies", asked))
 
 
 @pages.app_template_global()

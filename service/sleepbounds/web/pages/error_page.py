@@ -80,8 +80,10 @@ def _for_a_person(error: Exception, status: int) -> str | None:
         return "This address cannot be opened in this way. Nothing was changed."
     if request.routing_exception is error and status == 404:
         return "No page has this address. The link may be cut short, or mistyped."
-    if isinstance(error, RefusedRecordError | LaterFormatError):
-        return None  # their own words say what the operator must do
+    if isinstance(error, RefusedRecordError):
+        return f"{error}. Ask whoever runs this service to verify the audit record."
+    if isinstance(error, LaterFormatError):
+        return None
     return {
         401: "This address is for programs, which send a token.",
         429: "Too many studies are waiting, and nothing was saved. Try again in a moment.",

@@ -20,6 +20,11 @@ _HIGHEST_AHI = 300
 # A summary may round its sleep time to a tenth of an hour.
 _ROUNDING_HOURS = 0.05
 _CLOCK = re.compile("([0-9]{1,3}):([0-5][0-9])(?::([0-5][0-9]))?")
+# A figure that is pasted from a summary brings its unit along.
+_HOURS = r" ?(?:h|hrs?|hours?)\.?"
+_MINUTES = r" ?(?:m|mins?|minutes?)\.?"
+_PER_HOUR = rf" ?(?:events ?)?(?:/|per){_HOURS}"
+_SPELLED_CLOCK = re.compile(rf"([0-9]{{1,3}}){_HOURS},? ?([0-5]?[0-9])(?:{_MINUTES})?", re.IGNORECASE)
 
 
 class Summary(NamedTuple):
@@ -92,32 +97,39 @@ def _sleep_hours(form: Form) -> float | None:
     return None
 
 
+def _without(unit: str, text: str) -> str:
+    return re.sub(f"{unit}$", "", text, flags=re.IGNORECASE)
+
+
+def _clock_hours(text: str) -> float | None:
+    """Of 5:47, 05:47:30 or 5 h 47 min."""
+    clock = _CLOCK.fullmatch(_without(_HOURS, text)) or _SPELLED_CLOCK.fullmatch(text)
+    return sum(int(part) / 60**place for place, part in enumerate(clock.groups("0"))) if clock else None
+
+
 def _ahi(text: str) -> Decimal:
+    text = _without(_PER_HOUR, text)
     number(0, _HIGHEST_AHI)(text)
     return Decimal(text.replace(",", "."))
 
 
 def _events(text: str) -> int:
-    if re.fullmatch(r"[0-9]*[.,][0-9]{1,2}", text):
-        raise ValueError("A count has no decimals. If this is events per hour, move it to “AHI”.")
+    if re.fullmatch(r"[0-9]*[.,][0-9]{1,2}", text) or text != _without(_PER_HOUR, text):
+        raise ValueError("A count has no decimals or unit. If this is events per hour, move it to “AHI”.")
     return whole(MAX_EVENTS_IN_INDEX)(text)
 
 
 def _minutes(text: str) -> float:
-    if _CLOCK.fullmatch(text):
+    if _clock_hours(text) is not None or text != _without(_HOURS, text):
         raise ValueError(
             "Enter minutes alone, such as 347. Hours and minutes, such as 5:47, go under “Hours”."
         )
-    return number(0, MAX_RECORDING_HOURS * 60)(text)
+    return number(0, MAX_RECORDING_HOURS * 60)(_without(_MINUTES, text))
 
 
 def _hours(text: str) -> float:
-    clock = _CLOCK.fullmatch(text)
     with suppress(ValueError):
-        if clock:
-            hours = int(clock[1]) + int(clock[2]) / 60 + int(clock[3] or 0) / 3600
-        else:
-            hours = number(0, LONGEST_HOURS)(text)
+        hours = _clock_hours(text) or number(0, LONGEST_HOURS)(_without(_HOURS, text))
         if 1 / 60 <= hours <= LONGEST_HOURS:
             return hours
     raise ValueError("Enter hours such as 5.78 or 5:47. Minutes alone go under “Minutes”.")

@@ -11,11 +11,16 @@ from sleepbounds.web.pages.site import PRIVATE, pages
 _FIRST_PAGES = {Scope.READ: "pages.worklist", Scope.AUDIT: "pages.audit", Scope.SUBMIT: "pages.upload"}
 
 
+def this_address() -> str:
+    """The request's path and query, without a proxy's prefix."""
+    query = request.query_string.decode()
+    return quote(request.path) + (query and f"?{query}")
+
+
 def this_page() -> str:
-    """The path and query of the page that was asked for, or for a post that of the page with the form."""
+    """The address of the page that was asked for, or for a post that of the page with the form."""
     if request.method != "POST":
-        query = request.query_string.decode()
-        return quote(request.path) + (query and f"?{query}")
+        return this_address()
     root = f"//{request.host}{quote(request.script_root)}/"
     _scheme, is_ours, referring = (request.referrer or "").partition(root)
     return f"/{referring}" if is_ours else quote(request.path)

@@ -18,11 +18,13 @@ from sleepbounds.web.middleware.gate import COOKIE, identify, open_to_all
 from sleepbounds.web.pages.cookies import SIGNED_OUT, clear_cookie, set_cookie
 from sleepbounds.web.pages.own_pages import first_page, own_page, this_page
 from sleepbounds.web.pages.site import PRIVATE, page, pages
+from sleepbounds.web.pages.unsent import keep_what_was_typed
 
 SIGN_IN = f"{PRIVATE}/sign-in"
 CALLBACK = f"{SIGN_IN}/callback"
 ATTEMPT_LIFE = timedelta(minutes=15)
-MAX_COOKIE = 4000
+MAX_COOKIE = 2500
+"""nginx refuses an answer whose headers pass 4 KiB together."""
 
 _BROWSER_COOKIE = "sleepbounds_browser"
 
@@ -35,9 +37,11 @@ def _read_settings(state: BlueprintSetupState) -> None:
 
 def ask_to_sign_in() -> Response:
     """The answer to a request for a page that nobody is signed in to see."""
+    if request.method == "POST":
+        kept = keep_what_was_typed()
+        return _form(401, kept or this_page(), "kept" if kept else "not-saved")
     had_session = request.cookies.get(COOKIE, SIGNED_OUT) != SIGNED_OUT
-    why = "not-saved" if request.method == "POST" else "ended" if had_session else None
-    return _form(401, this_page(), why)
+    return _form(401, this_page(), "ended" if had_session else None)
 
 
 @pages.get(SIGN_IN)
@@ -135,7 +139,9 @@ def sign_out() -> Response:
 
 
 def _signed_in(caller: Caller, after: str = "", token: str | None = None) -> Response:
-    response = redirect(own_page(after) or first_page(caller), 303)
+    # The bare address of the pages asks for no view, and the worklist may be closed to this caller.
+    wanted = own_page(after) if after.rstrip("/") != PRIVATE else None
+    response = redirect(wanted or first_page(caller), 303)
     _replace_session(response, sessions.start_session(current_service(), caller, token))
     return response
 

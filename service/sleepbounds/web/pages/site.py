@@ -40,15 +40,16 @@ def style() -> Response:
     return response
 
 
-@pages.before_request
-def _refuse_cross_site_posts() -> None:
-    """A browser says where a request comes from. Any other client has no cookie that could be misused."""
-    if request.method != "POST":
-        return
+def is_from_our_page() -> bool:
+    """A browser says where a post comes from. Any other client has no cookie that could be misused."""
     site, origin = request.headers.get("Sec-Fetch-Site"), request.headers.get("Origin")
     # Over plain HTTP only the origin is sent.
-    is_ours = site == "same-origin" if site else origin is None or origin.partition("://")[2] == request.host
-    if not is_ours:
+    return site == "same-origin" if site else origin is None or origin.partition("://")[2] == request.host
+
+
+@pages.before_request
+def _refuse_cross_site_posts() -> None:
+    if request.method == "POST" and not is_from_our_page():
         raise Forbidden("this form was sent from another site")
 
 

@@ -13,7 +13,7 @@ from sleepbounds.report.bars import small_bar
 from sleepbounds.store.search.verdicts import ReportPeriod
 from sleepbounds.store.worklist import Place
 from sleepbounds.web.context import current_service
-from sleepbounds.web.middleware.gate import needs, note_patients, takes_cookie, unlogged
+from sleepbounds.web.middleware.gate import needs, note_patients, takes_cookie
 from sleepbounds.web.pages.forms import Form, day, one_of
 from sleepbounds.web.pages.site import PRIVATE, page, pages
 
@@ -35,7 +35,6 @@ _MOST_UNANALYSED = 25
 @pages.get(f"{PRIVATE}/analyses")
 @needs(Scope.READ)
 @takes_cookie
-@unlogged(*_SEARCH)
 def worklist() -> Response:
     form, book = Form(request.args), current_service().basis.rules
     titles = {rule: book.get(rule).title for rule in book.ids}

@@ -7,11 +7,7 @@ from sleepbounds.app.results.documents import Documents
 from sleepbounds.app.results.stored_reports import StoredReport, stored_report
 from sleepbounds.app.results.study_history import StudyHistory, study_history
 from sleepbounds.auth import Scope
-from sleepbounds.report.document import (
-    CONTENT_POLICY,
-    PdfUnavailableError,
-    as_pdf,
-)
+from sleepbounds.report.document import CONTENT_POLICY, PdfUnavailableError, as_pdf
 from sleepbounds.web.context import current_service, root_url
 from sleepbounds.web.middleware.gate import needs, note_patients
 
