@@ -41,6 +41,7 @@ WORKLISTS = {
     "a common name": f"{_LIST}?q=smith",
     "one letter": f"{_LIST}?q=f",
     "two common names": f"{_LIST}?q=john+smith",
+    "two that nobody has both of": f"{_LIST}?q=john+ada",
     "a rare name": f"{_LIST}?q=john+family9x",
     "a record number": f"{_LIST}?q=P123",
     "an accession number": f"{_LIST}?q=acc-123",

@@ -20,7 +20,7 @@ from sleepbounds.result.heading import Heading
 from sleepbounds.result.night import Dependence, Pattern, Sleep
 from sleepbounds.result.rates import Bounds, Lead, Rate, RateRange, as_interval
 from sleepbounds.result.rulings import Ruling
-from sleepbounds.rules import Verdict, Verdicts
+from sleepbounds.rules import Verdict, Verdicts, measure_name
 from sleepbounds.stats import Interval, Method, Sides
 from sleepbounds.study import MEASURES, HypopneaRule, Index, LabFigure, StudyType
 from sleepbounds.study.vocabulary import ADULT_THRESHOLDS, CHILD_THRESHOLDS
@@ -234,8 +234,14 @@ class Result(Struct, frozen=True, dict=True, kw_only=True, omit_defaults=True):
         judged = sorted(self.decisions[rule].thresholds, key=lambda name: not name.startswith(Index.AHI))
         return next((Index(name) for name in (*judged, self.main_index) if name in self.indices), None)
 
-    def leading_for(self, rule: str) -> Lead | None:
-        """As `leading`, if this rule were the headline."""
-        if rule == self.headline or (index := self.index_for(rule)) is None:
+    def lead_on(self, measure: str) -> Lead | None:
+        """This rate as one to open with, if the result holds it."""
+        if self.leading and self.leading.measure == measure:
             return self.leading
-        return Lead(index, MEASURES[index].name, self.indices[index])
+        if measure not in self.indices and measure not in self.ranges:
+            return None
+        index = Index(measure)
+        span = self.ranges.get(index)
+        return Lead(
+            index, measure_name(index, self.study_type), span.least if span else self.indices[index], span
+        )

@@ -14,6 +14,8 @@ from sleepbounds.store.withdrawals import IN_FORCE
 from sleepbounds.study.folding import folded_number
 from sleepbounds.study.patient_key import bare_value
 
+LAST_CHARACTER = "\U0010ffff"
+
 
 class Place(NamedTuple):
     """Where a record stands in a list."""
@@ -24,7 +26,7 @@ class Place(NamedTuple):
 
 def starts_with(column: ColumnElement[Any], start: str) -> ColumnElement[bool]:
     """As a range, for which both databases use the index."""
-    return (column >= start) & (column < start + "\U0010ffff")
+    return (column >= start) & (column < start + LAST_CHARACTER)
 
 
 _WHEN_WITHDRAWN = select(withdrawals.c.last_record).where(withdrawals.c.study_id == studies.c.id, IN_FORCE)

@@ -57,6 +57,19 @@ def test_back_shows_no_patient_once_the_session_is_over(page, live, user, report
         assert NAME not in page.content()
 
 
+@pytest.mark.parametrize("document", ["letter", "print"])
+def test_back_from_another_site_shows_no_document_once_the_session_is_over(
+    page, live, user, report, document
+):
+    with serving(Response("The chart", mimetype="text/html"), "localhost") as ehr:
+        page.goto(f"{report}/{document}", wait_until="networkidle")
+        assert NAME in page.content()
+        revoke_token(live.service, user)
+        page.goto(ehr)
+        back(page)
+    expect(page.get_by_label("Token")).to_be_visible()
+
+
 def controls(page):
     return page.evaluate("[...document.querySelectorAll('input, select')].map(c => [c.value, c.checked])")
 

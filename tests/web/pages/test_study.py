@@ -6,6 +6,7 @@ from sleepbounds.app.patients.acting import Grounds
 from sleepbounds.app.patients.holds import hold
 from sleepbounds.auth import Scope
 from sleepbounds.store import Lock
+from sleepbounds.store.work import deliveries, jobs
 from tests.support import bundles as b
 from tests.support.report_cases import MARKUP, pdf_pages, words
 from tests.support.service import abandon, counted_study, row_counts, send
@@ -44,6 +45,12 @@ def mild(*extra):
     """An AHI of 9, of which 6 an hour have a fall of 4%: the facts decide."""
     scored = [b.event("hypopnea", 60 + 380 * n, desaturation=4 if n < 36 else 3) for n in range(54)]
     return b.bundle(b.study(identifier="s1"), b.sleep(6), scored, *extra)
+
+
+def doubt(service, page, reason):
+    study_id = service.reader.report(page[-32:]).entry.study_id
+    with service.database.writing(Lock.INTAKE) as connection:
+        hold(connection, study_id, Grounds("check", reason, service.now()))
 
 
 def verdict(client, address):
@@ -134,7 +141,7 @@ def test_the_documents_follow_the_rule_in_view_and_carry_the_names(client, store
     first, *rest = pdf_pages(client.get(re.search(r'href="([^"]*)">Download as PDF', screen)[1]).data)
     for text in (first, words(screen)):
         assert "AHI 4% 6.0/h" in text
-        assert "Medicare coverage of CPAP: needs information" in text
+        assert "CPAP (no birth date, so taken as an adult): needs information" in text
     assert "Reviewed by physician on 2026-04-01 12:00 UTC" in first
     assert f"Attested by physician on 2026-04-01: {item}" in " ".join(rest)
 
@@ -147,6 +154,15 @@ def test_the_documents_follow_the_rule_in_view_and_carry_the_names(client, store
     assert "attested by" not in words(client.get(f"{page}/letter{MEDICARE}").text)
 
 
+def test_the_list_and_the_page_open_with_the_rate_that_the_rule_judges(client, store):
+    page = store(b.bundle(b.study(kind="home-test"), b.events("hypopnea", 88, 8, desaturation=4)))
+    assert "CMS RDI 11.0/h (interval" in words(client.get("/app" + MEDICARE).text)
+    for address in (page, f"{page}/print"):
+        text = words(client.get(address + MEDICARE).text)
+        assert "CMS RDI 11.0/h, mild (88 events in 8.0 h of recording)" in text
+        assert "polysomnography is the next step" in text
+
+
 def test_old_and_withdrawn_reports_say_so_first_and_lead_on(client, store):
     old, new = store(counted_study(80)), store(counted_study(90))
     for address in (old, f"{old}/print"):
@@ -156,6 +172,7 @@ def test_old_and_withdrawn_reports_say_so_first_and_lead_on(client, store):
             text
         )
         assert f'{new}">the current report' in text
+    assert f'{new}{MEDICARE}">the current report' in client.get(old + MEDICARE).text
     assert "AHI: 13.3 → 15.0" in words(client.get(new).text)
     assert client.post(f"{new}/withdraw", data={"reason": " "}).status_code == 400
     assert client.post(f"{new}/withdraw", data={"reason": MARKUP}).location == new
@@ -175,17 +192,78 @@ def test_waiting_failed_and_held_studies_say_what_is_going_on(service, runner, c
     assert "Refresh" in waiting.headers
     abandon(service, runner, job)
     assert "could not be analysed" in client.get(f"/app/analyses/{job.id}").text
+    assert f'href="/app/analyses/{job.id}"' in client.get("/app").text
 
     page = store(mild())
-    with service.database.writing(Lock.INTAKE) as connection:
-        study_id = service.reader.report(page[-32:]).entry.study_id
-        hold(connection, study_id, Grounds("check", "the birth dates differ", service.now()))
+    doubt(service, page, "the birth dates differ")
     text = words(client.get(page).text)
     assert "Why it is held: the birth dates differ" in text
     assert "Mark as reviewed" not in text
     assert [
         client.post(f"{page}/{each}", data={"epworth": 3}).status_code for each in ("review", "facts")
     ] == [409] * 2
+
+
+def test_a_hold_is_released_by_one_who_may_and_has_read_every_doubt(service, client, store, sign_in):
+    old, page = store(counted_study(80)), store(counted_study(90))
+    doubt(service, page, "the birth dates differ")
+    assert f'href="{page}/release"' in client.get(page).text
+    seen = re.findall(r'name="doubt" value="([^"]*)"', client.get(f"{page}/release").text)
+    doubt(service, page, "the names differ")
+    every = {"reason": "the lab mistyped it", "doubt": [*seen, "the names differ"]}
+    refused = [(page, every | {"doubt": seen}), (page, every | {"reason": " "}), (old, every)]
+    assert [client.post(f"{each}/release", data=data).status_code for each, data in refused] == [
+        409,
+        400,
+        409,
+    ]
+    sign_in([Scope.READ, Scope.SUBMIT], name="resident")
+    assert "You may not release or withdraw it" in client.get(page).text
+    assert client.post(f"{page}/release", data=every).status_code == 403
+
+    sign_in(name="Dr Bell")
+    assert [client.post(f"{page}/release", data=every).location for _ in range(2)] == [page] * 2
+    text = words(client.get(page).text)
+    assert "Why it is held" not in text
+    assert "Released: the lab mistyped it 2026-04-01 12:00 UTC, by Dr Bell" in text
+
+
+def test_a_failed_delivery_is_named_first_and_only_this_studys_is_sent_again(service, client, store):
+    pages = [store(counted_study(identifier=each)) for each in ("s1", "s2")]
+    with service.database.writing(Lock.CHAIN, Lock.OUTBOX) as connection:
+        for page in pages:
+            deliveries.add_current(
+                connection, jobs.find(connection, page[-32:]).study_id, ["hl7"], service.now()
+            )
+            claimed = deliveries.claim(connection, "hl7", "lease", service.now(), service.now())
+            deliveries.fail(connection, claimed, "refused", service.now(), None)
+
+    def above_the_name():
+        return [words(client.get(page).text.partition("<h1>")[0]) for page in pages]
+
+    assert all("Not delivered." in each for each in above_the_name())
+    assert [client.post(f"{pages[0]}/resend").location for _ in range(2)] == [pages[0]] * 2
+    first, second = above_the_name()
+    assert "is waiting to be sent" in first
+    assert "Not delivered." in second
+
+
+def test_a_review_leads_down_the_list_and_then_to_what_was_skipped(service, client, store):
+    late, middle, held, early = (
+        store(
+            b.bundle(
+                b.study(start_s=-n * b.DAY, identifier=f"s{n}"), b.sleep_time(6), b.count("hypopnea", 60 + n)
+            )
+        )
+        for n in range(4)
+    )
+    doubt(service, held, "the birth dates differ")
+    visited = [middle]
+    for _ in range(3):
+        text = client.post(f"{visited[-1]}/review", follow_redirects=True).text
+        visited.append(client.get(re.search(r'href="([^"]*)">Next to review', text)[1]).location)
+    assert visited[:3] == [middle, early, late]
+    assert "<h1>Worklist" in client.get(visited[3]).text
 
 
 def test_a_reader_is_told_what_to_ask_for_and_a_sender_sees_nothing(client, store, sign_in):

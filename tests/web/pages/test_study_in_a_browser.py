@@ -106,3 +106,15 @@ def test_a_study_is_settled_attested_reviewed_and_withdrawn_by_keyboard(page, li
     expect(page.locator(".void")).to_contain_text("Another patient's night")
     expect(page.locator(".void")).to_be_in_viewport()
     assert_accessible(page)
+
+
+def test_half_an_export_is_made_whole_with_the_entries_kept(page, name, tmp_path):
+    for file, text in lab_files.ucd().items():
+        (tmp_path / file).write_text(text)
+    page.get_by_label("Drop the file here").set_input_files(next(tmp_path.glob("*_stage.txt")))
+    page.get_by_label("Patient", exact=True).fill(name)
+    press(page, "Show the report")
+    expect(page.get_by_role("alert")).to_contain_text("other half")
+    page.get_by_label("Other files").set_input_files([tmp_path / file for file in lab_files.ucd()])
+    press(page, "Use these files")
+    expect(page.get_by_role("heading", level=1)).to_have_text(name)

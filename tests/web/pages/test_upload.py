@@ -49,7 +49,7 @@ def test_a_file_and_its_details_give_a_report_and_no_analysis_is_stored(service,
         "start": "2026-03-14 23:30:00",
     }
     text = words(upload(NIGHT, **details, condition=["hypertension"], hypopnea_rule="4-percent").text)
-    assert "MRN-7 Born 1970-06-01 Date 2026-03-14" in text
+    assert "MRN-7 Born 1970-06-01 Study date 2026-03-14" in text
     assert "Age 55 Epworth 14" in text
     assert "Symptoms and conditions Hypertension" in text
     assert "AHI 4% 1.00 4 4.0" in text
@@ -199,3 +199,14 @@ def test_a_files_name_never_reaches_the_servers_own_files(upload, tmp_path):
         (tmp_path / name).write_text(text)
     name = "lab7_respevt.txt"
     assert upload({str(tmp_path / name): lab_files.ucd()[name]}).status_code == 400
+
+
+def test_whoever_already_has_the_number_is_named_before_saving(service, runner, upload, sign_in):
+    number = [{"system": "urn:example:mrn", "value": "7700000"}]
+    person = b.person("1950-03-04", name=[{"family": "Quill", "given": ["Ada"]}], identifier=number)
+    runner.run(send(service, b.night(60, 6, person)).id)
+    assert "Quill, Ada, born 1950-03-04" in words(upload(NIGHT, patient="7700000").text)
+    for other in ("7700001", "Quill"):
+        assert "Ada" not in upload(NIGHT, patient=other).text
+    sign_in([Scope.SUBMIT], name="sender")
+    assert "Quill" not in upload(NIGHT, patient="7700000").text

@@ -148,12 +148,13 @@ def test_a_search_takes_names_and_numbers_as_people_write_them(lab, monkeypatch)
         "A-2": ["O'Brien", "obrien", "o brien", "zoe sorensen", "ZOË", "zo", "a-2\u200b", "2026/0042"],
         "a/3": ["vanderweiss", "weiss van", "aB-12", "A/3", "urn:example:accession|a/3"],
         "A-4": ["李", MARKUP, f"{OTHER}|7700000"],
-        "A-1 a/3": ["jan"],
+        "A-1 a/3": ["jan", "d", "d ja"],
         "A-1 A-4": ["7700000"],
         "": ["doe zoe", "oe", "770000", "%", "_", "|", "urn:none|7700000", "a\0x", "x" * 5000],
     }
-    for common in (listed.COMMON, 1):  # both ways of finding a name
+    for common, few in ((listed.COMMON, 0), (1, listed.FEW_WORDS), (1, 0)):  # each way of finding a name
         monkeypatch.setattr(listed, "COMMON", common)
+        monkeypatch.setattr(listed, "FEW_WORDS", few)
         for expected, texts in searches.items():
             assert {text: lab.found(q=text) for text in texts} == dict.fromkeys(texts, expected)
     assert [lab.found(patient=text) for text in ("2026/0042", "Patient/A1", "doe")] == ["A-2", "A-1", "A-1"]
@@ -161,6 +162,7 @@ def test_a_search_takes_names_and_numbers_as_people_write_them(lab, monkeypatch)
 
     people = lab.page(q="7700000").get_element_by_id("people")
     assert "2 different patients" in text_of(people)
+    assert "Doe, Jane, born 1970-06-01" in text_of(people)
     assert [list(rows_of(lab.page(link))) for link in people.xpath(".//a/@href")] == [["A-1"], ["A-4"]]
 
 

@@ -26,6 +26,14 @@ def resend_deliveries(service: Service, ids: Collection[int]) -> int:
     return _change(service, ids, deliveries.resend)
 
 
+def resend_parked(service: Service, study_id: str) -> None:
+    """Try one study's parked deliveries again. A repeat changes nothing."""
+    with service.database.writing() as connection:
+        for each in deliveries.of_study(connection, study_id):
+            if each.state is DeliveryState.PARKED:
+                deliveries.resend(connection, each.id, service.now())
+
+
 def cancel_deliveries(service: Service, ids: Collection[int]) -> int:
     return _change(service, ids, deliveries.cancel)
 

@@ -80,9 +80,9 @@ def first_of(files: Mapping[str, bytes]) -> str:
 def preview(service: Service, files: Mapping[str, bytes], details: Details) -> Documents:
     """Analyse as `save` would, but without the EHR's facts, and store nothing."""
     filing = _filing(files, details)
-    study = filing.read(service.basis)
+    study, options = filing.read(service.basis), _options(service)
     with naming(filing.source.place):
-        return Documents(analyze(study, _options(service), service.basis).result, service.basis.rules, study)
+        return Documents(analyze(study, options, service.basis).result, service.basis, options, study)
 
 
 def save(service: Service, upload: Upload, details: Details, access: Access) -> Job:

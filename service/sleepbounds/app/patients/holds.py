@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from sleepbounds.app.patients.acting import Grounds, act
 from sleepbounds.app.service import Service
-from sleepbounds.errors import InputError, quoted
+from sleepbounds.errors import ConflictError, ForOperator, InputError, quoted
 from sleepbounds.record.entries import ActEntry, Hold, Release
 from sleepbounds.store import Lock, acts, studies
 from sleepbounds.store.studies import StudyRow
@@ -59,13 +59,20 @@ def find_hold(service: Service, name: str) -> Held:
         return _named(connection, name)
 
 
-def release(service: Service, name: str, reason: str, caller: str) -> Held:
-    """Say that the study is its patient's after all, and send what was held back."""
+def release(
+    service: Service, name: str, reason: str, caller: str, seen: Collection[str] | None = None
+) -> Held:
+    """Say that the study is its patient's after all, and send what was held back.
+
+    `seen` are the doubts that the caller has read. Nothing is released if another has come since.
+    """
     grounds = Grounds.given(caller, reason, service.now())
     with service.database.writing(Lock.INTAKE, Lock.CHAIN) as connection:
         held = _named(connection, name)
-        study = held.study
-        undo_holds(connection, study.id, grounds, doubts_of(connection, study.id))
+        study, doubts = held.study, doubts_of(connection, held.study.id)
+        if seen is not None and not set(doubts).issubset(seen):
+            raise ConflictError("another doubt about the patient has come up since. Read it first")
+        undo_holds(connection, study.id, grounds, doubts)
         # The EHR may have a doubt that nobody has seen yet.
         if service.settings.ehr_url and (report_id := studies.current_report(connection, study.id)):
             identity_checks.ask(connection, study.id, report_id, grounds.now)
@@ -88,4 +95,6 @@ def _named(connection: Connection, name: str) -> Held:
     for each in _held(connection):
         if name.removeprefix("DiagnosticReport/") in (each.hold.id, each.report_id):
             return each
-    raise InputError(f"no study is held under the id {quoted(name)}; `sleepbounds holds` lists them")
+    raise InputError(
+        (f"no study is held under the id {quoted(name)}", ForOperator("; `sleepbounds holds` lists them"))
+    )

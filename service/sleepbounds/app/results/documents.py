@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
+from sleepbounds.analysis import Basis, Options
 from sleepbounds.app.results.stored_reports import StoredReport
 from sleepbounds.app.results.study_history import StudyHistory
 from sleepbounds.errors import ConflictError, ForOperator, InputError
@@ -14,27 +15,27 @@ from sleepbounds.report.document import Filing, report_html
 from sleepbounds.report.headline import under_rule
 from sleepbounds.report.letter import letter_html
 from sleepbounds.result import Result
-from sleepbounds.rules import RuleBook
 from sleepbounds.study import Study
 
 
 class Documents(NamedTuple):
     result: Result
-    rules: RuleBook
+    basis: Basis
+    options: Options
     study: Study | None
     filing: Filing | None = None
 
     @classmethod
-    def of_stored(cls, stored: StoredReport, history: StudyHistory, reports_url: str | None = None) -> Self:
+    def of_stored(cls, stored: StoredReport, history: StudyHistory, current_url: str | None = None) -> Self:
         """From the sealed result, the study read again, and the standing today."""
         result, study = stored.result, None
         with suppress(InputError):  # a later release may refuse what an earlier one took; the result stands
             result = replace(result, heading=stored.heading)
             study = stored.study
-        return cls(result, stored.basis.rules, study, history.filing(stored, reports_url))
+        return cls(result, stored.basis, stored.options, study, history.filing(stored, current_url))
 
     def under(self, rule: str | None) -> Self:
-        return self._replace(result=under_rule(self.result, rule, self.rules))
+        return self._replace(result=under_rule(self.result, rule, self.basis, self.options, self.study))
 
     @property
     def is_in_force(self) -> bool:
@@ -57,5 +58,5 @@ class Documents(NamedTuple):
                     f"this revision is superseded; ask for the letter of {filing.ending.successor}"
                 )
         return letter_html(
-            self.result, rule or self.result.headline, self.rules, self.study, self.filing, links
+            self.result, rule or self.result.headline, self.basis.rules, self.study, self.filing, links
         )

@@ -56,8 +56,12 @@ class StudyHistory(NamedTuple):
         line = [each.job for each in self.revisions if each.took_effect]
         return line[-1] if line and not line[-1].has_ended else None
 
-    def filing(self, report: StoredReport, reports_url: str | None = None) -> Filing:
-        """`reports_url` with a report's id after it is the address of its page."""
+    def is_latest(self, job_id: str) -> bool:
+        """Whether a person who reads this revision has seen the study as it now stands."""
+        return job_id == (self.awaited.id if self.awaited else self.current_id or job_id)
+
+    def filing(self, report: StoredReport, current_url: str | None = None) -> Filing:
+        """`current_url` is the address of the page of the report in force."""
         entry, ending = report.entry, self._ending(report)
         attested: dict[str, dict[str, Attestation]] = {}
         for each in acts.standing(self.acts, Attestation):
@@ -70,7 +74,7 @@ class StudyHistory(NamedTuple):
             standing=report.standing,
             is_held=bool(self.doubts),
             ending=ending,
-            successor_url=reports_url and self.current_id and reports_url + self.current_id,
+            successor_url=current_url,
             reviews=tuple(each for each in acts.standing(self.acts, Review) if each.report_id == entry.id),
             attested=attested,
         )

@@ -12,12 +12,14 @@ from typing import NamedTuple
 from msgspec import Struct
 from sqlalchemy import Connection
 
-from sleepbounds.app.results.stored_reports import result_to_show
+from sleepbounds.app.results.stored_reports import StoredReport, result_to_show
 from sleepbounds.app.results.study_search import Sought, Wanted, sought
 from sleepbounds.app.service import Service
 from sleepbounds.record import UnreadableRecordError, listing
+from sleepbounds.report.headline import rate_under
 from sleepbounds.report.subject import Subject, subject_of
 from sleepbounds.result import Result
+from sleepbounds.result.rates import Lead
 from sleepbounds.store import worklist
 from sleepbounds.store.contents import DamagedError
 from sleepbounds.store.search import listed
@@ -60,6 +62,8 @@ class Sealed(NamedTuple):
     day: date | None
     result: Result | None
     """None while the study is held or withdrawn, since its figures may not be this patient's."""
+    rate: Lead | str | None
+    """The one that the study's page opens with under the rule in view."""
 
 
 class Row(NamedTuple):
@@ -108,8 +112,24 @@ def open_worklist(service: Service, view: View) -> Worklist:
             counts = {each: len(finder.places(*_selection(view, each), MOST_COUNTED)) for each in counted}
         places, later, earlier = _page(finder, ways, period, view)
         statuses = _statuses(connection, places)
-    rows = [Row(place, status, _read(service, place, status)) for place, status in statuses]
+    rows = [Row(place, status, _read(service, place, status, view.rule)) for place, status in statuses]
     return Worklist(rows, later, earlier, counts, unanalysed, is_complete, search.people, held_back)
+
+
+def next_to_review(service: Service, report: StoredReport) -> str | None:
+    """The id of the unreviewed report below this one in the list, or else of the first."""
+    here = Place(report.result.date or listing.UNDATED, report.record.number)
+    with service.database.reading() as connection:
+        finder, ways = Finder(connection), [(Term(listing.UNREVIEWED), NOT_HELD)]
+        places = finder.places(ways, ReportPeriod(), 1, here) or finder.places(ways, ReportPeriod(), 1)
+        return next((status.report_id for _, status in _statuses(connection, places)), None)
+
+
+def filed_under_number(service: Service, number: str) -> list[Sealed]:
+    """The latest studies in force of whoever has this record number."""
+    found = open_worklist(service, View(wanted=Wanted(patient=number)))
+    rows = found.rows if found.people else []  # with nobody of that number, it was taken for a name
+    return [row.sealed for row in rows if row.sealed and not row.status.is_withdrawn]
 
 
 def _selection(view: View, state: State) -> tuple[list[Way], ReportPeriod]:
@@ -154,12 +174,15 @@ def _statuses(connection: Connection, places: list[Place]) -> list[tuple[Place, 
     return [(each, found[each.record_number]) for each in places if each.record_number in found]
 
 
-def _read(service: Service, place: Place, status: Status) -> Sealed | None:
+def _read(service: Service, place: Place, status: Status, rule: str | None) -> Sealed | None:
     try:
         record = service.reader.analysis(place.record_number, status.report_id)
         result = result_to_show(service.archive, record)
+        rate: Lead | str | None = result.leading
+        if rule and rule in result.decisions:
+            rate = rate_under(result, service.archive.basis(record.entry.basis).rules.get(rule, result.date))
     except (DamagedError, UnreadableRecordError):
         return None  # one such record must not close the whole list
     entry, shown = record.entry, None if status.is_held or status.is_withdrawn else result
     subject = subject_of(result, result.heading)._replace(study=entry.study.identifier_value or "")
-    return Sealed(entry.study.patient, entry.study_id, subject, result.date, shown)
+    return Sealed(entry.study.patient, entry.study_id, subject, result.date, shown, rate if shown else None)

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
-from sqlalchemy import ColumnElement, Connection, Select, func, literal, select
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, literal, select
 
 from sleepbounds.record.entries import Hold
 from sleepbounds.record.listing import ALL, UNDATED, keys_start
@@ -18,10 +18,12 @@ from sleepbounds.store.schema import acts, analyses, deliveries, studies, workli
 from sleepbounds.store.search.matching import Condition, rows_after
 from sleepbounds.store.search.verdicts import ReportPeriod
 from sleepbounds.store.work.deliveries import DeliveryState
-from sleepbounds.store.worklist import LATEST, Place, starts_with
+from sleepbounds.store.worklist import LAST_CHARACTER, LATEST, Place, starts_with
 
 COMMON = 3000
-"""Up to this many matches of a prefix are sorted. With more, going down the whole list is quicker."""
+"""Up to this many matches of a prefix are sorted. With more, going down a list in order is quicker."""
+FEW_WORDS = 12
+"""A common prefix that begins at most this many words is looked for in the lists of those words."""
 
 
 class Term(NamedTuple):
@@ -107,8 +109,7 @@ class Finder:
     ) -> list[Place]:
         """The next records that pass in any of these ways."""
         found = set()
-        for way in ways:
-            query, (day, number) = self._query(way)
+        for query, (day, number) in (_query(way, leader) for way in ways for leader in self._leaders(way)):
             if period.is_limited:
                 query = query.where(day.between(period.first or UNDATED, period.last or UNDATED.max))
             if period.is_limited and period.last != UNDATED:
@@ -117,32 +118,58 @@ class Finder:
             found |= {Place._make(row) for row in rows}
         return sorted(found, reverse=latest_first)[:limit]
 
-    def _query(self, way: Way) -> tuple[Select[Any], Sequence[ColumnElement[Any]]]:
-        leader = next((each for each in way if isinstance(each, Among)), None) or self._rarest(way)
-        place: Sequence[ColumnElement[Any]]
-        if isinstance(leader, Among):
-            # An alias, since the tests' own queries read this table too.
-            sealed = analyses.alias("sealed")
-            place = (func.coalesce(sealed.c.study_day, UNDATED), sealed.c.record_number)
-            query = select(*place).where(sealed.c.record_number.in_(leader.numbers))
-        else:
-            place = tuple(worklist.c[Place._fields])
-            query = select(*place).where(leader.matches(worklist.c.term))
-            if leader.is_prefix:  # it may begin two words of one name
-                query = query.group_by(*place)
-        return query.where(*(_passes(each, place[1]) for each in way if each is not leader)), place
+    def _leaders(self, way: Way) -> Sequence[Term | Among]:
+        """The tests that together give the candidates.
 
-    def _rarest(self, way: Way) -> Term:
-        """An exact term's records are stored in the list's order, so only a page of them is read."""
+        An exact term's records are stored in the list's order, so only a page of them is read.
+        """
+        if among := [each for each in way if isinstance(each, Among)]:
+            return among[:1]
         terms = [each for each in way if isinstance(each, Term)]
         if len(terms) == 1 and not terms[0].is_prefix:
-            return terms[0]
+            return terms
         rarest = min(terms, key=lambda term: (self._count(term), term.is_prefix), default=Term(ALL))
-        return Term(ALL) if rarest.is_prefix and self._count(rarest) == COMMON else rarest
+        if not rarest.is_prefix or self._count(rarest) < COMMON:
+            return [rarest]
+        return min(filter(None, map(self._words, terms)), key=len, default=[Term(ALL)])
+
+    def _words(self, prefix: Term) -> list[Term]:
+        """The terms that begin so, each found by one step in the index, unless there are many."""
+        words: list[Term] = []
+        term, end = worklist.c.term, prefix.text + LAST_CHARACTER
+        following = select(func.min(term)).where(term >= bindparam("start"), term < end)
+        start = prefix.text
+        while word := self._connection.scalar(following, {"start": start}):
+            if len(words) == FEW_WORDS:
+                return []
+            words.append(Term(word))
+            start = word + " "  # a word has nothing that sorts before a space
+        return words
 
     def _count_matches(self, term: Term) -> int:
         some = select(literal(1)).where(term.matches(worklist.c.term)).order_by(worklist.c.term).limit(COMMON)
         return self._connection.execute(select(func.count()).select_from(some.subquery())).scalar_one()
+
+
+def _query(way: Way, leader: Term | Among) -> tuple[Select[Any], Sequence[ColumnElement[Any]]]:
+    place: Sequence[ColumnElement[Any]]
+    if isinstance(leader, Among):
+        # An alias, since the tests' own queries read this table too.
+        sealed = analyses.alias("sealed")
+        place = (func.coalesce(sealed.c.study_day, UNDATED), sealed.c.record_number)
+        query = select(*place).where(sealed.c.record_number.in_(leader.numbers))
+    else:
+        place = tuple(worklist.c[Place._fields])
+        query = select(*place).where(leader.matches(worklist.c.term))
+        if leader.is_prefix:  # it may begin two words of one name
+            query = query.group_by(*place)
+    return query.where(*(_passes(each, place[1]) for each in way if not _implies(leader, each))), place
+
+
+def _implies(leader: Term | Among, test: Test) -> bool:
+    if isinstance(leader, Term) and isinstance(test, Term) and test.is_prefix:
+        return leader.text.startswith(test.text)
+    return leader is test
 
 
 def _passes(test: Test, number: ColumnElement[Any]) -> Condition:

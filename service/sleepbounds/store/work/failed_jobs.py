@@ -26,6 +26,7 @@ class ParkedJob(NamedTuple):
 class Unanalysed(NamedTuple):
     """A submission that has no result: its job is parked, or has not ended."""
 
+    id: str
     study_id: str
     patient: str
     accession: str | None
@@ -52,7 +53,7 @@ def every(connection: Connection) -> list[ParkedJob]:
 def unanalysed(connection: Connection) -> list[Unanalysed]:
     """The parked ones first, and of each kind the latest first."""
     study = studies.alias("study")
-    rows = select(*study.c["id", "patient", "identifier_value"], jobs.c.received_at)
+    rows = select(jobs.c.id, *study.c["id", "patient", "identifier_value"], jobs.c.received_at)
     rows = rows.join_from(jobs, study, study.c.id == jobs.c.study_id)
     kinds = {True: rows.where(*_PARKED), False: rows.where(jobs.c.due_at.is_not(None))}
     found = [

@@ -12,14 +12,17 @@ from werkzeug import Response as AnyResponse
 from werkzeug.exceptions import NotFound
 
 from sleepbounds.app.amending.late_facts import add_facts
+from sleepbounds.app.delivery.outbox import resend_parked
 from sleepbounds.app.intake.admission import StaleError
 from sleepbounds.app.jobs.status import find_job
+from sleepbounds.app.patients import holds
 from sleepbounds.app.patients.acting import MAX_REASON_LENGTH, checked_reason
 from sleepbounds.app.results import sign_off
 from sleepbounds.app.results.documents import Documents
 from sleepbounds.app.results.stored_reports import StoredReport, stored_report
 from sleepbounds.app.results.study_history import changes_by_revision, study_history
 from sleepbounds.app.results.withdrawal import withdraw
+from sleepbounds.app.results.worklist import next_to_review
 from sleepbounds.auth import Scope
 from sleepbounds.errors import ConflictError, InputError
 from sleepbounds.fhir.submission.added import Added
@@ -97,6 +100,16 @@ class _Revision:
             why = _STALE if isinstance(error, StaleError) else in_words(error)
             return _Revision(self.job.id).page(status_of(error), f"Nothing was changed. {why}.", form)
 
+    def confirm(self, name: str, if_empty: str, action: Callable[[str], None]) -> AnyResponse:
+        """The page that asks for the reason is the confirmation. `action` is given that reason."""
+        form = Form(request.form)
+        if request.method == "POST" and (reason := form.get("reason", _reason, if_empty)):
+            return self.do(lambda: action(reason))
+        result = self.documents.result if self.report else None
+        subject = result and subject_of(result, result.heading)
+        values = {"history": self.history, "result": result, "subject": subject, "address": self.address}
+        return page(name, form.status, form=form, **values)
+
 
 @pages.get(STUDY)
 @needs(Scope.READ)
@@ -172,25 +185,53 @@ def retract(report_id: str) -> AnyResponse:
     return revision.do(lambda: sign_off.retract(revision.service, revision.sealed, act, caller))
 
 
+@pages.post(f"{STUDY}/resend")
+@needs(Scope.SUBMIT)
+@takes_cookie
+def resend(report_id: str) -> AnyResponse:
+    revision = _Revision(report_id)
+    return revision.do(lambda: resend_parked(revision.service, revision.job.study_id))
+
+
 @pages.route(f"{STUDY}/withdraw", methods=["GET", "POST"])
 @needs(Scope.WITHDRAW)
 @takes_cookie
 def withdrawal(report_id: str) -> AnyResponse:
-    """The page that asks for the reason is the confirmation."""
-    revision, form = _Revision(report_id), Form(request.form)
-    if request.method == "POST":
-        if reason := form.get("reason", _reason, "Say why the study is withdrawn."):
+    revision = _Revision(report_id)
 
-            def confirm() -> None:
-                withdraw(revision.service, report_id, reason, current_caller().name, seen=report_id)
+    def confirm(reason: str) -> None:
+        withdraw(revision.service, report_id, reason, current_caller().name, seen=report_id)
 
-            return revision.do(confirm)
-    elif revision.history.withdrawal:
+    if revision.history.withdrawal:
         return redirect(revision.address(), 303)
-    result = revision.documents.result if revision.report else None
-    subject = result and subject_of(result, result.heading)
-    values = {"history": revision.history, "result": result, "subject": subject, "address": revision.address}
-    return page("withdraw", form.status, form=form, **values)
+    return revision.confirm("withdraw", "Say why the study is withdrawn.", confirm)
+
+
+@pages.route(f"{STUDY}/release", methods=["GET", "POST"])
+@needs(Scope.WITHDRAW)
+@takes_cookie
+def release(report_id: str) -> AnyResponse:
+    """It settles who a patient is, so it needs the scope that a merge needs."""
+    revision = _Revision(report_id)
+
+    def confirm(reason: str) -> None:
+        if not revision.history.is_latest(report_id):
+            raise StaleError
+        last, seen = revision.history.revisions[-1].job, request.form.getlist("doubt")
+        holds.release(revision.service, last.id, reason, current_caller().name, seen)
+
+    if not revision.history.doubts:
+        return redirect(revision.address(), 303)
+    return revision.confirm("release", "Say how you know that it is this patient's.", confirm)
+
+
+@pages.get(f"{STUDY}/next")
+@needs(Scope.READ)
+@takes_cookie
+def next_study(report_id: str) -> AnyResponse:
+    revision = _Revision(report_id)
+    found = next_to_review(revision.service, revision.sealed)
+    return redirect(url_for(".report", report_id=found) if found else url_for(".worklist"), 303)
 
 
 def _reason(text: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import cast
 
-from flask import Response, request
+from flask import Response, request, url_for
 from flask.typing import RouteCallable
 
 from sleepbounds.app.results.documents import Documents
@@ -69,12 +69,22 @@ def document_of(documents: Documents, document: str, address: Address, name: str
     # An old link to a PDF that cannot be made gives the same sheet, for the browser to print.
     is_pdf = "pdf" in (document, request.args.get("format")) and can_make_pdf()
     if document != "letter":
-        return document_response(documents.under(rule).report_html(), is_pdf, f"sleep-report-{name}")
+        return _response(documents.under(rule).report_html(), is_pdf, f"sleep-report-{name}")
     links = {"The study": address()}
     if can_make_pdf():
         links["Download as PDF"] = address(document="letter", format="pdf")
     html = documents.letter_html(rule, links)
-    return document_response(html, is_pdf, f"sleep-letter-{name}")
+    return _response(html, is_pdf, f"sleep-letter-{name}")
+
+
+def _response(html: str, is_pdf: bool, name: str) -> Response:
+    response = document_response(html, is_pdf, name)
+    if not is_pdf:
+        # A document needs no style sheet, but fetching ours is what keeps a page out of the Back cache.
+        response.headers["Link"] = f"<{url_for('.style')}>; rel=preload; as=style"
+        policy = response.headers["Content-Security-Policy"]
+        response.headers["Content-Security-Policy"] = policy.replace("style-src", "style-src 'self'")
+    return response
 
 
 def _wanted(documents: Documents) -> set[Fact | Condition]:
@@ -82,5 +92,5 @@ def _wanted(documents: Documents) -> set[Fact | Condition]:
     result, ruling = documents.result, documents.result.decisions[documents.result.headline]
     if documents.study is None or Verdict.NEEDS_INFORMATION not in ruling.by_policy.values():
         return set()
-    rule = documents.rules.get(result.headline, result.date)
+    rule = documents.basis.rules.get(result.headline, result.date)
     return set(facts_wanted(rule, ruling.judged, documents.study.facts))

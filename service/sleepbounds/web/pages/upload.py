@@ -10,8 +10,10 @@ from werkzeug.exceptions import NotFound
 
 from sleepbounds.app.intake import uploads
 from sleepbounds.app.results.documents import Documents
+from sleepbounds.app.results.worklist import filed_under_number
 from sleepbounds.auth import Scope
 from sleepbounds.errors import InputError
+from sleepbounds.report.subject import Subject, subject_of
 from sleepbounds.store.uploads import IDLE_LIMIT, Entries
 from sleepbounds.study import study_digest
 from sleepbounds.study.limits import MAX_BYTES
@@ -84,6 +86,16 @@ def _preview(files: dict[str, bytes], form: Form) -> Documents | None:
     return documents
 
 
+def _on_record(documents: Documents) -> list[Subject]:
+    """Who has stored studies under the upload's record number, so that a mistyped one shows before saving."""
+    number = subject_of(documents.result, documents.result.heading).number
+    if not number or Scope.READ not in current_caller().scopes:
+        return []
+    found = filed_under_number(current_service(), number)
+    note_patients(*(each.patient for each in found))
+    return list(dict.fromkeys(each.subject._replace(study="", reference="", authority="") for each in found))
+
+
 def _name(documents: Documents) -> str:
     assert documents.study
     return f"{documents.study.day or 'undated'}-{study_digest(documents.study)[:8]}"
@@ -150,7 +162,7 @@ class _Kept:
             "problem": problem,
         }
         if documents:
-            return study_page(documents, self.address, status, **values)
+            return study_page(documents, self.address, status, on_record=_on_record(documents), **values)
         return page("upload", 400, address=self.address, **FIELD_NAMES, **values)
 
 

@@ -1,5 +1,7 @@
 """The physician's report and letter over HTTP, as a page or a PDF."""
 
+from urllib.parse import urlencode
+
 from flask import Blueprint, Response, request
 from werkzeug.exceptions import BadRequest, NotAcceptable, NotFound
 
@@ -48,7 +50,10 @@ def _find(report_id: str) -> Documents:
 
 
 def documents_of(stored: StoredReport, history: StudyHistory) -> Documents:
-    return Documents.of_stored(stored, history, f"{root_url()}/app/analyses/")
+    """An old report leads to the current one under the same rule."""
+    rule = request.args.get("rule")
+    query = f"?{urlencode({'rule': rule})}" if rule else ""
+    return Documents.of_stored(stored, history, f"{root_url()}/app/analyses/{history.current_id}{query}")
 
 
 def document_response(html: str, is_pdf: bool, name: str) -> Response:
