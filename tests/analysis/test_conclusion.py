@@ -23,8 +23,8 @@ from tests.support.samples import model_chance, model_interval
 
 
 def counted(number, hours=6, *more, **options):
-    resources = [study(24, complete=True), person(), epworth(3), sleep_time(hours), count("hypopnea", number)]
-    return analyzed(*resources, *more, **options)
+    resources = [study(24, complete=True), person(), epworth(3), sleep_time(hours)]
+    return analyzed(*resources, count("apnea", 0), count("hypopnea", number), *more, **options)
 
 
 def sentences(text):
@@ -40,6 +40,7 @@ def sentences(text):
         (night(2, 6, count("hypopnea", 180)), "count of hypopnea is 180"),
         (bundle(study(), sleep(2), events("hypopnea", 150, 5, 3 * HOUR)), "150 of the 150"),
         (bundle(study(), sleep(6), events("apnea", 50, 6)), "no sign that hypopneas were scored"),
+        (bundle(study(), sleep(6), count("hypopnea", 20)), "a count of hypopneas but none of apneas"),
     ],
 )
 def test_the_conclusion_opens_with_whatever_would_make_the_number_mislead(submission, words):
@@ -260,6 +261,6 @@ criteria.rate = { text = "An REI of 10", measure = "rei", at_least = 10 }
 def test_an_rei_is_not_rounded_onto_the_threshold_of_a_rule_that_names_the_rei(tmp_path):
     (tmp_path / "own.toml").write_text(RULE_ON_THE_REI)
     basis = api.load_basis({"SLEEPBOUNDS_RULES_DIR": str(tmp_path)})
-    result = analyzed(study(8.025, kind="home-test"), count("hypopnea", 80), basis=basis, headline="own")
+    result = analyzed(study(8.025, kind="home-test", scored=["apnea"]), count("hypopnea", 80), basis=basis, headline="own")
     assert result["decisions"]["own"]["verdict"] == "not-eligible"
     assert result["conclusion"].startswith("REI 9.97/h")

@@ -14,7 +14,7 @@ from sleepbounds.stats import SHIPPED, Constants
 from sleepbounds.stats.constants import parse_constants
 from sleepbounds.study import ScoreWindow
 
-METHOD_VERSION = "2"
+METHOD_VERSION = "3"
 """Raised whenever the same input and basis could give another count, number or verdict."""
 
 METHOD, CONSTANTS, STAGING_MODEL, SITE = "method", "constants", "staging-model", "site"

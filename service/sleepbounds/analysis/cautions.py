@@ -34,7 +34,7 @@ _FEWEST_TO_BE_MOST = 3
 _SHORT_HOURS, _SHORT_TREATED_HOURS = 2, 1
 _FEWEST_CENTRAL = 5
 _UNSEEN_RATES = (16, 100)
-"""Rates that are supposed for unscored hypopneas: enough to pass any threshold, and to leave any range."""
+"""Rates that are supposed for unscored events: enough to pass any threshold, and to leave any range."""
 _SLEEP_TIME_TOLERANCE_MS = 5 * 60_000
 
 
@@ -58,6 +58,8 @@ def cautions(measurement: Measurement, treated: Measurement | None, is_child: bo
         yield Caution(clause, (*unseen, *(-events for events in unseen)))
     if any(map(_apneas_only, counted)):
         yield Caution("there is no sign that hypopneas were scored, so the index may be too low", unseen)
+    if any(map(_hypopnea_count_only, counted)):
+        yield Caution("there is a count of hypopneas but none of apneas, so the index may be too low", unseen)
     for index, reported, ours in _differences(measurement):
         if index in (Index.AHI, Index.REI):
             clause = (
@@ -206,3 +208,10 @@ def _apneas_only(part: Part) -> bool:
     scoring = part.scoring
     from_events = scoring.has(APNEAS) or (Family.BREATHING in scoring.scored and not scoring.reported)
     return from_events and not scoring.has(HYPOPNEAS) and scoring.declared.isdisjoint(HYPOPNEAS)
+
+
+def _hypopnea_count_only(part: Part) -> bool:
+    """A timed night may well have no apneas. A list of counts that lacks them is more likely incomplete."""
+    scoring = part.scoring
+    lacks_apneas = not scoring.has(APNEAS) and scoring.declared.isdisjoint(APNEAS) and not scoring.reported
+    return lacks_apneas and not scoring.standing_counts.keys().isdisjoint(HYPOPNEAS)

@@ -8,6 +8,7 @@ from sqlalchemy import text
 from sleepbounds.app.auditing.verify import Verification
 from sleepbounds.app.intake.hl7_messages import receive
 from sleepbounds.auth import Scope
+from sleepbounds.errors import ConflictError
 from sleepbounds.record.evidence import check_evidence, parse_evidence
 from sleepbounds.record.seal import Keyring
 from sleepbounds.store import records
@@ -187,3 +188,16 @@ def test_verify_names_a_changed_merge_or_key(site, change, fault):
         connection.execute(text(change))
     (found,) = site.faults()
     assert fault in found
+
+
+def test_a_night_with_no_accession_number_is_not_stored_again_under_another_key(site):
+    site.post("a", "A1", number="1")
+    night = study(start_s=86_400, identifier=None), sleep_time(6), count("apnea", 0)
+    send(site.service, bundle(*night, count("hypopnea", 81), patient="Patient/a"))
+    corrected = bundle(*night, count("hypopnea", 90))
+    for entry in corrected["entry"]:
+        entry["resource"]["subject"] = {"identifier": {"system": MRN, "value": "1"}}
+    with pytest.raises(ConflictError, match="stored under another of the patient's keys"):
+        send(site.service, corrected)
+    assert send(site.service, bundle(*night, count("hypopnea", 90), patient="Patient/a")).revision == 2
+    assert send(site.service, bundle(*night, count("hypopnea", 90), patient="Patient/b")).revision == 1

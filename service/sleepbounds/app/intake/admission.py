@@ -52,6 +52,8 @@ class History(NamedTuple):
     """The other keys of the candidate's patient."""
     alike: Job | None = None
     """The latest revision, if its bytes now read as the candidate does, such as after a new code map."""
+    has_twin: bool = False
+    """Whether a study with no identifier and the same start is live under another key of `person`."""
 
 
 class Repeat(NamedTuple):
@@ -80,6 +82,12 @@ def admit(candidate: Candidate, history: History) -> Repeat | NewRevision | NewS
         return Repeat(retried)
     if history.withdrawal:
         raise withdrawn_error(history.withdrawal)
+    if history.study is None and history.has_twin:
+        raise ConflictError(
+            "this night has no accession number, and is stored under another of the patient's keys; "
+            "send it under that key, or withdraw the stored study first",
+            "Bundle",
+        )
     if history.study is None:
         return NewStudy()
     if history.study.patient not in (candidate.patient.key, *history.person):

@@ -1,6 +1,6 @@
 """Reading what is stored that bears on a submission, for `admission` to decide on."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from sleepbounds.app.intake.admission import History, not_failed
+from sleepbounds.app.intake.identity import identify, study_key
 from sleepbounds.errors import InputError
 from sleepbounds.fhir.submission.fetched import Fetched
 from sleepbounds.record.revisions import current_of
@@ -81,6 +82,14 @@ def _history_of(
     withdrawn = of_bytes.withdrawal or _withdrawal_of(connection, row, job, study, readings)
     alike = latest if again.digest == job.study_digest else None
     return History(of_bytes.same_bytes, withdrawn, known, revisions, again.patient, alike=alike)
+
+
+def of_person(connection: Connection, history: History, study: Study, person: Collection[str]) -> History:
+    """The history, with what follows from all the keys of the study's patient."""
+    identity = identify(study)
+    others = set(person) - {identity.patient} if study.start and not study.identifier else ()
+    keys = (study_key(replace(identity, patient=other), content_digest="") for other in others)
+    return history._replace(person=person, has_twin=any(studies.find_live(connection, key) for key in keys))
 
 
 def current_revision(connection: Connection, study_id: str) -> Job | None:

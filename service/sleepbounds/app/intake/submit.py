@@ -28,6 +28,7 @@ from sleepbounds.app.intake.history import (
     history_of_bytes,
     inherited,
     live_study,
+    of_person,
     scoring_digest,
 )
 from sleepbounds.app.intake.identity import identify, study_key
@@ -136,7 +137,7 @@ def _accept(service: Service, submission: Submission, body: Content, access: Acc
     consulted = consulting_history(service.database, row, candidate.job, study, read_alike, Lock.INTAKE)
     with consulted as (connection, history):
         claim = claim_of(connection, row, study, history.study)
-        admission = admit(candidate, history._replace(person=claim.person))
+        admission = admit(candidate, of_person(connection, history, study, claim.person))
         if (
             isinstance(admission, NewRevision)
             and inherited(connection, history.revisions).added != earlier.added

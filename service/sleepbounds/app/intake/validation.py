@@ -8,6 +8,7 @@ from sleepbounds.app.intake.admission import (
 )
 from sleepbounds.app.intake.history import (
     consulting_history,
+    of_person,
 )
 from sleepbounds.app.intake.submit import Submission, candidate_of
 from sleepbounds.app.patients.claims import claim_of
@@ -42,7 +43,7 @@ def validate(service: Service, body: bytes, media_type: str, query: list[tuple[s
         row, candidate = candidate_of(service, submission, study, now, digest_of(body), study_digest(study))
         with consulting_history(service.database, row, candidate.job, study, read) as (connection, history):
             claim = claim_of(connection, row, study, history.study)
-            admit(candidate, history._replace(person=claim.person))
+            admit(candidate, of_person(connection, history, study, claim.person))
         return Validation(None, faults, study.skipped)
     except TooLargeError:
         raise
