@@ -14,6 +14,7 @@ from tests.support.bundles import (
     events,
     night,
     person,
+    reported,
     sleep,
     sleep_time,
     stage,
@@ -261,6 +262,16 @@ criteria.rate = { text = "An REI of 10", measure = "rei", at_least = 10 }
 def test_an_rei_is_not_rounded_onto_the_threshold_of_a_rule_that_names_the_rei(tmp_path):
     (tmp_path / "own.toml").write_text(RULE_ON_THE_REI)
     basis = api.load_basis({"SLEEPBOUNDS_RULES_DIR": str(tmp_path)})
-    result = analyzed(study(8.025, kind="home-test", scored=["apnea"]), count("hypopnea", 80), basis=basis, headline="own")
+    result = analyzed(
+        study(8.025, kind="home-test", scored=["apnea"]), count("hypopnea", 80), basis=basis, headline="own"
+    )
     assert result["decisions"]["own"]["verdict"] == "not-eligible"
     assert result["conclusion"].startswith("REI 9.97/h")
+
+
+def test_a_rule_that_names_the_rei_judges_the_labs_own_figure(tmp_path):
+    (tmp_path / "own.toml").write_text(RULE_ON_THE_REI)
+    basis = api.load_basis({"SLEEPBOUNDS_RULES_DIR": str(tmp_path)})
+    # 10.0 an hour in 5.74 h rounds to 57 events, which make 9.93.
+    result = analyzed(study(5.74, kind="home-test"), reported("ahi", 10), basis=basis)
+    assert result["decisions"]["own"]["verdict"] == "eligible"

@@ -213,7 +213,7 @@ class Measurement:
                 kind,
             )
             self._estimates[key] = found
-        reported = self.pool.reported.get(rate)
+        reported = self.pool.reported.get(self.study_type.counted_as(rate))
         return found if reported is None else on_the_labs_side(found, reported, self._rule_thresholds)
 
     def _share(self, fraction: Fraction) -> Reading:
