@@ -4,14 +4,16 @@ import json
 import re
 import shutil
 
+import httpx
 import pytest
+from markupsafe import Markup
 
 from sleepbounds import api
 from sleepbounds.cli import COMMANDS
 from tests.support.bundles import analyzed, concept, events, sleep
 from tests.support.needs import ROOT, require
 from tests.support.servers import free_port
-from tests.support.shell import pasted
+from tests.support.shell import pasted, until_ctrl_c
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -75,9 +77,43 @@ def test_every_setting_is_in_the_manual_and_no_other():
     assert sorted(listed) == sorted(declared)
 
 
-def test_the_start_of_the_integration_guide_can_be_pasted_whole(tmp_path):
-    require(shutil.which("curl"), "curl")
-    script = blocks("integration.md", "sh")[0].replace("8000", str(free_port()))
-    answers = pasted(script, tmp_path)
-    assert answers.count('"type":"searchset"') == 2 and answers.count('"mode":"match"') == 2
-    assert "202 ACCEPTED" in answers.upper()
+def steps(guide):
+    """Each shell block of a guide, with the output that is shown below it."""
+    return list(zip(blocks(guide, "sh"), blocks(guide, "text"), strict=True))
+
+
+def assert_shown(shown, printed):
+    """A guide may wrap its lines, and writes `...` for what it leaves out."""
+
+    def plain(text):
+        return " ".join(re.sub(r"[0-9a-f]{32}|\d{4}-\d\d-\d\dT\S+", "ID-OR-TIME", text).split())
+
+    pattern = ".*".join(re.escape(part.strip()) for part in plain(shown).split("..."))
+    assert re.fullmatch(pattern, plain(printed)), f"The guide shows\n{shown}\nbut it printed\n{printed}"
+
+
+def follow(steps, folder):
+    script = "exec 2>&1\n" + "".join(f"{commands}printf '\\f'\n" for commands, _ in steps)
+    *outputs, _ = pasted(script.replace("8000", str(free_port())), folder).split("\f")
+    for (_, shown), printed in zip(steps, outputs, strict=True):
+        assert_shown(shown, printed)
+
+
+@pytest.mark.parametrize("guide", ["integration.md", "auditor.md"])
+def test_a_guide_prints_what_it_shows(guide, tmp_path):
+    require(shutil.which("curl") and shutil.which("jq"), "curl and jq")
+    follow(steps(guide), tmp_path)
+
+
+def test_the_physicians_guide_prints_what_it_shows(tmp_path):
+    *first, (demo, shown) = steps("physician.md")
+    follow(first, tmp_path)
+    demo = f"{demo.strip()} --port 0"
+    with until_ctrl_c(demo, tmp_path) as printed, httpx.Client(trust_env=False, follow_redirects=True) as web:
+        assert_shown(shown, printed)
+        worklist = web.get(re.search(r"http://\S+", printed)[0])
+        link = re.search(r'href="([^"]+)"[^>]*>(?:<[^>]+>)*Example, Yara', worklist.text)[1]
+        page = Markup(web.get(worklist.url.join(link)).text).striptags()
+    table = re.search(r"\| The page says .*?\n\n", (ROOT / "docs" / "physician.md").read_text(), re.DOTALL)
+    _, *quoted = re.findall(r"^\| (.*?) \|", table[0], re.MULTILINE)
+    assert quoted and [words for words in quoted if words not in page] == []

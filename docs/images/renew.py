@@ -22,7 +22,7 @@ def report() -> bytes:
     return subprocess.check_output(["pdftoppm", "-png", "-r", "100", "-singlefile", "-"], input=pdf)
 
 
-def worklist() -> bytes:
+def pages() -> dict[str, bytes]:
     command = [sys.executable, "-m", "sleepbounds.cli", "demo", "--serve", "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as demo, sync_playwright() as tools:
         try:
@@ -30,11 +30,14 @@ def worklist() -> bytes:
             browser = tools.chromium.launch(executable_path=shutil.which("chromium"))
             page = browser.new_page(viewport={"width": 1200, "height": 800})
             page.goto(link)
-            return page.screenshot()
+            worklist = page.screenshot()
+            page.get_by_role("link", name="Example, Yara").click()
+            page.set_viewport_size({"width": 1200, "height": 1040})
+            return {"worklist": worklist, "study": page.screenshot()}
         finally:
             demo.terminate()
 
 
-for picture in (report, worklist):
-    small = Image.open(io.BytesIO(picture())).convert("RGB").quantize(dither=Image.Dither.NONE)
-    small.save(HERE / f"{picture.__name__}.png", optimize=True)
+for name, picture in {"report": report(), **pages()}.items():
+    small = Image.open(io.BytesIO(picture)).convert("RGB").quantize(dither=Image.Dither.NONE)
+    small.save(HERE / f"{name}.png", optimize=True)
