@@ -119,6 +119,7 @@ def test_a_damaged_body_is_answered_or_refused(client, service, runner, name):
 def test_a_damaged_upload_form_is_answered_or_refused(client):
     def ask(form):
         file = (BytesIO(lab_files.plain().encode()), "night.csv")
-        return client.post("/app/upload", data=dict(parse_qsl(form.decode("latin-1")), files=file))
+        fields = dict(parse_qsl(form.decode("latin-1")), files=file)
+        return client.post("/app/upload", data=fields, follow_redirects=True)
 
     assert_survives(ask, UPLOAD_FORM)

@@ -27,5 +27,6 @@ def test_the_upload_page_and_the_audit_route_have_the_same_limit(service):
     row = HEADER + b"ab," * 100_000
     assert "the row is over" in client.post("/audit/report", data=row, headers=headers).text
     del headers["Content-Type"]
-    page = client.post("/app/upload", data={"files": (io.BytesIO(row), "a.csv")}, headers=headers)
+    form = {"files": (io.BytesIO(row), "a.csv")}
+    page = client.post("/app/upload", data=form, headers=headers, follow_redirects=True)
     assert "the row is over" in page.text
