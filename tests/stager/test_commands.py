@@ -217,3 +217,19 @@ def test_from_an_edf_and_scored_events_to_an_ahi_with_its_staging_interval(torch
         staging["ahi"][0] < 20 < staging["ahi"][1]
         and staging["sleep_hours"][0] < 1.5 < staging["sleep_hours"][1]
     )
+
+
+def test_a_model_keeps_its_channels_and_refuses_them_out_of_place(model):
+    names = ("C3", "E1", "C4")
+    signals = {name: simulated_eeg(codes("W N2 R")[None], seed) for seed, name in enumerate(names)}
+    for night in "ab":
+        write_edf(Path(f"{night}.edf"), signals), hypnogram(f"{night}.json", "W N2 R")
+    run(*"stager train a.edf b.edf a.json b.json --channels C3,E1 --passes 1 --no-compare -o own.npz".split())
+    predict = ["stager", "predict", "a.edf", "--model", "own.npz"]
+    for misplaced in ("E1,C3", "e1,EEG C3-REF", "E1,"):
+        assert "'C3,E1'" in run(*predict, "--channels", misplaced, status=2).stderr
+    own = run(*predict).stdout
+    assert own == run(*predict, "--channels", "C3,E1").stdout
+    for other in ("C4,E1", "C3,", "C3,C3"):
+        assert run(*predict, "--channels", other).stdout != own
+    assert "--channels" in run(*predict[:-1], "model.npz", status=2).stderr

@@ -56,6 +56,8 @@ def test_a_saved_model_predicts_the_same(networks, model_files, path, name):
         ({"skip1.bias": np.full(50, 1e300)}, "finite floats"),
         ({"skip1.bias": np.full(50, "1")}, "finite floats"),
         ({"skip1.bias": None}, "lacks the array 'skip1.bias'"),
+        ({"channel_names": np.array(["C3"])}, "channel_names: there must be a name for each"),
+        ({"channel_names": np.ones(2)}, "channel_names: there must be a name for each"),
         ({"extra": np.zeros(1)}, "no use for the array 'extra'"),
         ({"channel.weight": np.zeros((10**6, 0))}, "1 to 64 channels"),
         ({"skip1.bias": np.zeros(5_000_000)}, "unpacks to more than 32 MiB"),

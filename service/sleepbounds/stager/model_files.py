@@ -1,4 +1,4 @@
-"""A model file is a NumPy archive of float arrays, so loading one runs no code."""
+"""A model file is a NumPy archive of floats and names, so loading one runs no code."""
 
 import json
 import re
@@ -20,6 +20,7 @@ from sleepbounds.stager.networks import DeepSleepNetLite, SimpleSleepNet, Stager
 from sleepbounds.stager.signals import CLIP_UV, RATE_HZ
 
 _MAX_BYTES = 32 * 2**20
+_NAMES = "channel_names"
 _GRU_ARRAY = re.compile(r"(weight|bias)_([ih])h_l0(_reverse)?$")
 _OUR_NAME = {
     "eeg.encoder.filter_reduction": "frequency",
@@ -41,6 +42,8 @@ _MAKERS_STEPS = [
 
 def encode_model(network: Stager) -> bytes:
     arrays: dict[str, Any] = {name: tensor.cpu().numpy() for name, tensor in _tensors(network).items()}
+    if network.channel_names:
+        arrays[_NAMES] = np.array(network.channel_names)
     np.savez(file := BytesIO(), **arrays)
     return file.getvalue()
 
@@ -118,7 +121,7 @@ def _network(arrays: Mapping[str, NDArray[Any]]) -> Stager:
     is_simple = any(name.startswith("frame_gru.") for name in arrays)
     network = SimpleSleepNet(len(arrays["channel.weight"])) if is_simple else DeepSleepNetLite()
     tensors = _tensors(network)
-    if odd := sorted(tensors.keys() ^ arrays.keys()):
+    if odd := sorted(tensors.keys() ^ (arrays.keys() - {_NAMES})):
         fault = "lacks" if odd[0] in tensors else "has no use for"
         raise MalformedError(f"as {type(network).__name__}, it {fault} the array {quoted(odd[0])}")
     for name, tensor in tensors.items():
@@ -128,6 +131,10 @@ def _network(arrays: Mapping[str, NDArray[Any]]) -> Stager:
         if array.dtype.kind != "f" or not np.isfinite(array := array.astype(np.float32)).all():
             raise MalformedError("the values must be finite floats", name)
         tensor.copy_(torch.from_numpy(array))
+    if (names := arrays.get(_NAMES)) is not None:
+        if names.dtype.kind != "U" or names.shape != (network.channels,):
+            raise MalformedError("there must be a name for each channel", _NAMES)
+        network.channel_names = names.tolist()
     return network
 
 

@@ -39,6 +39,8 @@ class Stager(nn.Module):
     learning_rate: ClassVar[float]
     patience: ClassVar[float]
     """Training stops after this many passes with no better validation accuracy."""
+    channel_names: Sequence[str] = ()
+    """Those that it was trained on. The makers' models have none."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()

@@ -80,6 +80,14 @@ def read_signals(path: Path, channels: Sequence[str], unit: str | None = None) -
     return Signals(microvolts.clip(-CLIP_UV, CLIP_UV, out=microvolts), flat)
 
 
+def are_out_of_place(channels: Sequence[str], trained: Sequence[str]) -> bool:
+    """Whether these are all channels that a model was trained on, and one is missing from its own place."""
+    given, own = ([_bare(name) for name in names] for names in (channels, trained))
+    in_place = {name for name, its in zip(given, own, strict=True) if name == its}
+    named = set(given) - {""}
+    return named <= set(own) and not named <= in_place
+
+
 def _terms(name: str, signals: Sequence[EdfSignal]) -> list[EdfSignal]:
     """The signal of this name, or else the two whose difference it names."""
     differences = ([name[:at], name[at + 1 :]] for at, sign in enumerate(name) if sign in "-\N{MINUS SIGN}")

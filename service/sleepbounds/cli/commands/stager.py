@@ -2,6 +2,8 @@
 
 import math
 import os
+from collections.abc import Sequence
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -19,7 +21,6 @@ from sleepbounds.cli.options import (
     format_option,
     pattern_option,
     plot_option,
-    stacked,
 )
 from sleepbounds.cli.render.output import counted, json_line, print_json, table, write_all
 from sleepbounds.cli.render.progress import Progress
@@ -45,19 +46,11 @@ class _AnySpelling(click.Choice[str]):
         return super().convert(spelled.get(fold(value), value), param, ctx)
 
 
-_signal_options = stacked(
-    click.option(
-        "--channels",
-        type=_channels,
-        required=True,
-        metavar="LIST",
-        help="The model's inputs in order, as in C3,C4,F3-F4. An empty place is zeros.",
-    ),
-    click.option(
-        "--unit",
-        type=click.Choice(["uV", "mV", "V"], case_sensitive=False),
-        help="Of all these channels, where the header's is blank or wrong.",
-    ),
+_channels_option = partial(click.option, "--channels", type=_channels, metavar="LIST")
+_unit_option = click.option(
+    "--unit",
+    type=click.Choice(["uV", "mV", "V"], case_sensitive=False),
+    help="Of all these channels, where the header's is blank or wrong.",
 )
 
 
@@ -74,14 +67,15 @@ def stager() -> None:
 @stager.command(short_help="The hypnodensity of a recording.")
 @click.argument("file", type=FILE)
 @click.option("--model", type=FILE, required=True, help="From `stager train` or `stager convert`.")
-@_signal_options
+@_channels_option(help="The inputs in order. By default those that the model was trained on.")
+@_unit_option
 @format_option("csv", "json")
 @click.option("--output", "-o", type=FILE, help="Write here instead.")
 @plot_option("Also draw the hypnodensity.")
 def predict(
     file: Path,
     model: Path,
-    channels: list[str],
+    channels: Sequence[str] | None,
     unit: str | None,
     output_format: str,
     output: Path | None,
@@ -90,12 +84,19 @@ def predict(
     """Give the five stages' probabilities for each 30 s epoch of an EDF file."""
     _need_extra()
     from sleepbounds.stager.model_files import load_model
-    from sleepbounds.stager.signals import read_signals
+    from sleepbounds.stager.signals import are_out_of_place, read_signals
 
     network = load_model(model)
+    trained = network.channel_names
+    if not (channels := channels or trained):
+        raise click.UsageError("this model file does not name its channels, so give --channels")
     if network.channels != len(channels):
         cause = f"the model takes {counted(network.channels, 'channel')}, and this names {len(channels)}"
         raise UnsoundError(cause, "--channels")
+    if trained and are_out_of_place(channels, trained):
+        raise UnsoundError(
+            f"the model takes these in the order {quoted(','.join(trained), 999)}", "--channels"
+        )
     microvolts, flat = read_signals(file, channels, unit)
     for name, count in zip(channels, flat.sum(axis=0), strict=True):
         if name and count:
@@ -135,7 +136,8 @@ def convert(checkpoint: Path, output: Path) -> None:
     default="simple-sleep-net",
     show_default=True,
 )
-@_signal_options
+@_channels_option(required=True, help="The inputs in order, as in C3,C4,F3-F4. An empty place is zeros.")
+@_unit_option
 @training_options
 @click.option("--passes", type=click.IntRange(min=1), default=100, show_default=True, help="At most.")
 @click.option("--batch-size", type=click.IntRange(min=1), help="By default as published.")
@@ -175,6 +177,7 @@ def train(files: tuple[Path, ...], output: Path | None, compare: bool, **given: 
     if output:
         with Progress("batches") as progress:
             fitted = Trainer(network, signals, advance=progress.advance, **settings).fit(panels, target)
+        fitted.channel_names = given["channels"]
         write_all([encode_model(fitted)], output, files)
         click.echo(f"Wrote the model ({target}) to {output}.", err=True)
     if not compare:
