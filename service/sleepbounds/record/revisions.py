@@ -1,6 +1,6 @@
 """Which revision of a study is current, or was on a given day. The order in which jobs end plays no part."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date, datetime
 from enum import StrEnum
 from typing import NamedTuple, Protocol, TypeVar
@@ -51,13 +51,15 @@ class KnownRevision(NamedTuple):
     """The study was loaded after that day, so only the lab's own dates say that it existed."""
 
 
-def known_on(day: date, revisions: Sequence[AnalysisRow]) -> KnownRevision | None:
-    """What was current here at the end of that day, in UTC; or else what the lab had issued by then."""
-    if on_record := [each for each in revisions if each.recorded_at.date() <= day]:
+def known_on(
+    day: date, revisions: Sequence[AnalysisRow], is_by_then: Callable[[datetime], bool]
+) -> KnownRevision | None:
+    """What was current here at the end of that day, or else what the lab had issued by then."""
+    if on_record := [each for each in revisions if is_by_then(each.recorded_at)]:
         return KnownRevision(current_of(on_record), reconstructed=False)
     ordered = sorted(revisions, key=lambda each: each.revision)
     issued = [
-        (each.issued, -each.revision, each) for each in ordered if each.issued and each.issued.date() <= day
+        (each.issued, -each.revision, each) for each in ordered if each.issued and is_by_then(each.issued)
     ]
     if issued:
         # Of revisions that the lab issued at the same moment, take the first. The others are our amendments.

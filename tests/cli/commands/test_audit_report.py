@@ -2,6 +2,7 @@
 
 import csv
 import json
+from datetime import UTC, datetime
 from importlib.resources import files
 
 import pytest
@@ -118,6 +119,39 @@ def test_a_later_correction_study_or_withdrawal_is_no_hindsight(service, store, 
     )
     assert findings(listed) == {4: ["unsupported"], 5: ["unmatched"]}
     assert (listed[4]["case"]["revision"], listed[4]["notes"]) == (2, ["withdrawn since"])
+
+
+@embedded_only
+@pytest.mark.parametrize(
+    ("offset", "zone", "hour", "day"),
+    [
+        ("-05:00", None, 2, 10),
+        ("+09:00", None, 16, 12),
+        ("Z", None, 2, 11),
+        ("Z", "America/New_York", 2, 10),
+        ("-05:00", "America/New_York", 4.5, 11),  # summer time has begun since the study
+    ],
+)
+def test_a_decisions_day_ends_in_the_labs_zone(
+    settings, service, store, judged, tmp_path, offset, zone, hour, day
+):
+    """A correction, a withdrawal and a lab's late rescoring come at `hour` UTC on 11 April, the lab's `day`."""
+    start = f"2026-03-01T22:00:00{offset}"
+    store(3, "corrected", start)
+    gone = store(3, "withdrawn", start)
+    service.now.advance((datetime(2026, 4, 11, tzinfo=UTC) - service.now()).total_seconds() + hour * 3600)
+    store(300, "corrected", start)
+    withdraw(service, gone.id, "wrong patient", "clerk")
+    issued = service.now().isoformat()
+    service.now.advance(10 * DAY)
+    store(3, "rescored", start, issued="2026-03-03T09:00:00Z")
+    store(300, "rescored", start, issued=issued)
+    if zone:
+        (tmp_path / "site.toml").write_text(f'time_zone = "{zone}"')
+        settings["SLEEPBOUNDS_HL7_SITE"] = str(tmp_path / "site.toml")
+    names = ("corrected", "withdrawn", "rescored")
+    listed = judged(*(f"{name},,2026-04-{on:02},,denied" for on in (day - 1, day) for name in names))
+    assert findings(listed) == {5: ["unsupported"], 6: ["unmatched"], 7: ["unsupported"]}
 
 
 @embedded_only

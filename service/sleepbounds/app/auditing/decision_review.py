@@ -2,16 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import date
+from datetime import UTC, date, datetime
 from enum import StrEnum
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from sleepbounds.app.auditing.period_report import Case, case_of
 from sleepbounds.app.results.rule_of_the_day import NoRuleError, result_under, rule_of_the_day
-from sleepbounds.app.results.stored_reports import stored_report
+from sleepbounds.app.results.stored_reports import StoredReport, stored_report
 from sleepbounds.app.service import Service
+from sleepbounds.ingest.basis import hl7_site
 from sleepbounds.record.revisions import KnownRevision, known_on
 from sleepbounds.record.rows import AnalysisRow
 from sleepbounds.rules import Policy, Verdict
@@ -96,11 +98,14 @@ def _candidates(service: Service, taken: TakenDecision, patients: set[str]) -> l
     for revision in _revisions(service, taken, patients):
         by_study[revision.study_id].append(revision)
     with service.database.reading() as connection:
-        withdrawn = filter(None, (withdrawals.of_study(connection, study_id) for study_id in by_study))
-        gone = {each.study_id for each in withdrawn if each.withdrawn_at.date() <= taken.day}
-    known = [
-        each for key, rows in by_study.items() if key not in gone and (each := known_on(taken.day, rows))
-    ]
+        withdrawn = {study_id: withdrawals.of_study(connection, study_id) for study_id in by_study}
+    known, gone = [], False
+    for study_id, rows in by_study.items():
+        is_by_then = partial(_is_by_end_of, service, taken.day, max(rows, key=lambda each: each.revision))
+        if (withdrawal := withdrawn[study_id]) and is_by_then(withdrawal.withdrawn_at):
+            gone = True
+        elif found := known_on(taken.day, rows, is_by_then):
+            known.append(found)
     if taken.study:
         # An identifier that was freed and used again meant the study that held it then.
         known = [each for each in known if not each.reconstructed] or known
@@ -113,6 +118,20 @@ def _candidates(service: Service, taken: TakenDecision, patients: set[str]) -> l
     if taken.study and len(known) > 1:
         raise _NoMatch("several studies have this identifier; give the patient, or write SYSTEM|VALUE")
     return sorted(known, key=lambda each: _order_in_time(each.revision), reverse=True)
+
+
+def _is_by_end_of(service: Service, day: date, revision: AnalysisRow, moment: datetime) -> bool:
+    """The day ends in the lab's zone. That takes a record to find, and matters only within a day of it."""
+    if abs((moment.date() - day).days) <= 1:
+        start = _stored(service, revision).entry.study.start
+        moment = moment.astimezone(hl7_site(service.basis).zone or (start and start.tzinfo) or UTC)
+    return moment.date() <= day
+
+
+def _stored(service: Service, revision: AnalysisRow) -> StoredReport:
+    if (stored := stored_report(service, revision.id)) is None:
+        raise DamagedError(f"record {revision.record_number} is missing")
+    return stored
 
 
 def _order_in_time(revision: AnalysisRow) -> tuple[date, int]:
@@ -139,9 +158,7 @@ def _revisions(service: Service, taken: TakenDecision, patients: set[str]) -> li
 def _reviewed(
     service: Service, row: ReviewedDecision, known: KnownRevision, policy: Policy | None
 ) -> ReviewedDecision:
-    stored = stored_report(service, known.revision.id)
-    if stored is None:
-        raise DamagedError(f"record {known.revision.record_number} is missing")
+    stored = _stored(service, known.revision)
     rule = rule_of_the_day(service.basis, stored, row.rule, row.decided_on)
     result = result_under(stored, rule)
     verdicts, policy = result.decisions[rule.id], policy or stored.basis.site.policy or rule.policy
