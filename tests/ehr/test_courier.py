@@ -8,6 +8,7 @@ import pytest
 
 from sleepbounds.analysis import parse_options
 from sleepbounds.app.delivery.courier import Courier
+from sleepbounds.app.delivery.outbox import resend_deliveries
 from sleepbounds.app.intake.submit import Submission, submit
 from sleepbounds.app.jobs.sweeper import sweep
 from sleepbounds.app.results.withdrawal import withdraw
@@ -199,10 +200,13 @@ def test_a_withdrawal_waits_for_the_write_in_flight_and_then_recalls_it(
     assert [status for status, _ in reported(hospital)] == ["entered-in-error"]
 
 
+@both_setups
 def test_a_withdrawal_goes_only_once_it_is_sealed(service, runner, hospital, analyse):
     job = analyse(counted_study())
     deliver(service)
     withdraw(service, job.id, "wrong patient", "test")
+    for ids in ([], [outbox(service)[1].id]):
+        resend_deliveries(service, ids)
     deliver(service)
     assert states(service) == ["sent", "pending"]
     runner.seal_acts()

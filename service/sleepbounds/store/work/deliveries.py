@@ -11,7 +11,19 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, exists, func, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    bindparam,
+    case,
+    exists,
+    func,
+    insert,
+    literal,
+    select,
+    update,
+)
 
 from sleepbounds.store.schema import analyses, deliveries, jobs, studies
 
@@ -55,6 +67,7 @@ class Counts(NamedTuple):
 _COLUMNS = deliveries.c[Delivery._fields]
 _UNFINISHED = deliveries.c.ended_at.is_(None)
 _PENDING = deliveries.c.state == DeliveryState.PENDING.value
+_AWAITS_SEAL = _PENDING & deliveries.c.due_at.is_(None)
 _before = deliveries.alias("earlier")
 _READY = (
     _PENDING
@@ -194,9 +207,10 @@ def fail(
 
 
 def resend(connection: Connection, delivery_id: int, now: datetime) -> bool:
-    """Make an unfinished delivery due, with its attempts counted afresh."""
+    """Make an unfinished delivery due, with its attempts counted afresh. An unsealed one still waits."""
     again = update(deliveries).where(deliveries.c.id == delivery_id, _UNFINISHED)
-    fresh = again.values(state=DeliveryState.PENDING, due_at=now, postponed_at=None, attempts=0)
+    due_at = case((_AWAITS_SEAL, None), else_=literal(now, deliveries.c.due_at.type))
+    fresh = again.values(state=DeliveryState.PENDING, due_at=due_at, postponed_at=None, attempts=0)
     return connection.execute(fresh).rowcount == 1
 
 
