@@ -10,7 +10,7 @@ from sleepbounds.ingest.basis import load_basis
 from sleepbounds.web import create_app
 from tests.released.frozen import Frozen
 from tests.support.bundles import bundle, count, epworth, sleep_time, study
-from tests.support.service import headers_for, run_command, send, stored
+from tests.support.service import counted_study, headers_for, run_command, send, stored
 from tests.web.routes.test_cds import CPAP, ORDERS, call
 
 RULE = files("sleepbounds.rules").joinpath("shipped/osa-adult.toml").read_text()
@@ -130,3 +130,14 @@ def test_an_order_is_judged_by_the_rule_of_its_day_and_the_last_final_scoring(
 
     assert cards(authoredOn="2026-03-31T23:00:00-05:00") == []
     assert cards() == cards(authoredOn="2026-04-01") == ["does not meet the criteria"]
+
+
+def test_a_full_backlog_is_worked_off_or_else_the_lack_of_workers_is_named(
+    service, settings, setup, analyse, stricter
+):
+    analyse(150, "A1")
+    send(service, counted_study())
+    stricter("2026-01-01")
+    settings["SLEEPBOUNDS_MAX_BACKLOG"] = "1"
+    [row] = listed(settings, "--accession", "A1", "--apply", status=int(setup == "cluster"))
+    assert ("no worker is running" if setup == "cluster" else "not-eligible") in row[5]

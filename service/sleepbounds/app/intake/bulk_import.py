@@ -1,23 +1,20 @@
 """Loading past studies in bulk, by the same path as any other. None is ever delivered."""
 
-import time
 from collections import Counter, deque
 from collections.abc import Callable
 from enum import StrEnum
 
 from sleepbounds.analysis import Options
 from sleepbounds.app.intake.submit import BacklogFullError, Submission, submit
+from sleepbounds.app.jobs.backlog import PAUSE_S, help_or_wait
 from sleepbounds.app.jobs.runner import Runner
 from sleepbounds.app.jobs.status import count_unfinished, find_job, wait_for
-from sleepbounds.app.jobs.sweeper import sweep
 from sleepbounds.app.service import Service
 from sleepbounds.ingest.payload import Payload
-from sleepbounds.store.work import jobs
 from sleepbounds.store.work.jobs import Job, JobState
 
 MOST_IN_FLIGHT = 32
 """Enough to keep a cluster's workers busy, yet few enough that today's studies hardly wait."""
-PAUSE_S = 0.5
 
 
 class ImportOutcome(StrEnum):
@@ -66,19 +63,7 @@ class Importer:
                 return submit(self._service, submission)
             except BacklogFullError:
                 while count_unfinished(self._service) >= self._service.settings.max_backlog:
-                    self._help_or_wait()
-
-    def _help_or_wait(self) -> None:
-        """With no server running, nobody else would take up what an earlier process left unfinished."""
-        if self._runner:
-            sweep(self._service)
-            with self._service.database.reading() as connection:
-                job_id = jobs.longest_queued(connection)
-            if job_id:
-                self._runner.run(job_id)
-                return
-        self._waiting()
-        time.sleep(PAUSE_S)
+                    help_or_wait(self._service, self._runner, self._waiting)
 
     def _finish_oldest(self) -> None:
         place, job, outcome = self._in_flight.popleft()
@@ -89,6 +74,6 @@ class Importer:
             else:
                 job = wait_for(self._service, job, PAUSE_S)
             if not job.has_ended:
-                self._help_or_wait()
+                help_or_wait(self._service, self._runner, self._waiting)
         self.outcomes[outcome if job.state is JobState.DONE else ImportOutcome.FAILED] += 1
         self._ended(place, job)

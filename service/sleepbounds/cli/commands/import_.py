@@ -20,7 +20,7 @@ from sleepbounds.cli.options import (
     options_from,
     pattern_option,
 )
-from sleepbounds.cli.render.progress import Progress
+from sleepbounds.cli.render.progress import Progress, Waiting
 from sleepbounds.cli.wiring import local_caller, opened
 from sleepbounds.errors import InputError
 from sleepbounds.ingest.filing import Filing
@@ -29,8 +29,6 @@ from sleepbounds.ingest.reading import NO_DETAILS
 from sleepbounds.ingest.sources import media_type_of
 from sleepbounds.store.work.jobs import Job, JobState
 from sleepbounds.study import Study
-
-_PAUSES_IN_SILENCE = 10
 
 
 @click.command("import")
@@ -58,7 +56,7 @@ def import_(files: tuple[Path, ...], **given: Any) -> None:
                 complain(f"{place}: job {job.id} failed ({job.failure})")
 
         options = options_from(given, service.basis)
-        importer = Importer(service, local_caller(), options, ended, _Waiting(progress))
+        importer = Importer(service, local_caller(), options, ended, Waiting(progress))
         for filing in filings(inputs.refuse):
             try:
                 study = _read(filing, service.basis, progress, is_bulk)
@@ -81,20 +79,6 @@ def _read(filing: Filing, basis: Basis, progress: Progress, is_bulk: bool) -> St
         progress.clear()
         complain(warning)
     return study
-
-
-class _Waiting:
-    """Called whenever the import pauses for the workers. After ten pauses with no progress, it says why."""
-
-    def __init__(self, progress: Progress) -> None:
-        self._progress, self._done, self._pauses = progress, 0, 0
-
-    def __call__(self) -> None:
-        self._pauses = self._pauses + 1 if self._done == self._progress.done else 1
-        self._done = self._progress.done
-        if self._pauses == _PAUSES_IN_SILENCE:
-            self._progress.clear()
-            complain("waiting for the workers; what was accepted is safe, and running this again carries on")
 
 
 def _sum_up(importer: Importer, inputs: Inputs, unidentified: int) -> None:

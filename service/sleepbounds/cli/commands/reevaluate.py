@@ -1,6 +1,5 @@
 """`sleepbounds reevaluate`."""
 
-import time
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -13,17 +12,19 @@ from sleepbounds.app.access.access_log import Access
 from sleepbounds.app.amending import reevaluation
 from sleepbounds.app.amending.reevaluation import Choice, Reevaluation, chosen_studies
 from sleepbounds.app.intake.submit import BacklogFullError
+from sleepbounds.app.jobs.backlog import help_or_wait
 from sleepbounds.app.jobs.runner import Runner
+from sleepbounds.app.operations.health import living_workers
 from sleepbounds.cli.options import DAY, format_option, output_option
 from sleepbounds.cli.render.output import counted, table, write_all
-from sleepbounds.cli.render.progress import Progress
+from sleepbounds.cli.render.progress import Progress, Waiting
 from sleepbounds.cli.wiring import local_caller, logged_locally, opened
 from sleepbounds.record.access import Interaction
 from sleepbounds.report.csv import csv_lines
 from sleepbounds.store.search.verdicts import ReportPeriod
 
 _HEADER = ("patient", "accession", "date", "what", "before", "after", "report")
-_PAUSE_S = 1.0
+_NO_WORKER = "the backlog is full and no worker is running; start one, and run this again"
 
 
 @click.command()
@@ -78,14 +79,18 @@ def _each(service: Service, choice: Choice, *, fetch: bool, apply: bool) -> Iter
     runner = Runner(service) if apply and not service.settings.is_cluster else None
     evaluate = partial(reevaluation.reevaluate, service, rules=choice.rules, fetch=fetch)
     with Progress("studies", len(studies)) as progress:
+        waiting = Waiting(progress)
         for study in studies:
             access = Access(local_caller(), "reevaluate", Interaction.UPDATE) if apply else None
-            while True:
+            found = None
+            while found is None:
                 try:
                     found = evaluate(study, access=access)
-                    break
                 except BacklogFullError:
-                    time.sleep(_PAUSE_S)
+                    if runner or living_workers(service):
+                        help_or_wait(service, runner, waiting)
+                    else:
+                        found = Reevaluation(study, failure=_NO_WORKER)
             if runner and found.job:
                 runner.run(found.job.id)
             progress.advance()

@@ -7,10 +7,13 @@ from typing import Self
 
 import click
 
+from sleepbounds.cli import complain
+
 _QUIET_S = 1.0
 _REDRAW_S = 0.2
 # In a log file every line stays, so the time between lines doubles, up to this.
 _LONGEST_WAIT_S = 60.0
+_PAUSES_IN_SILENCE = 10
 
 
 class Progress:
@@ -51,3 +54,17 @@ class Progress:
         if self._drawn:
             click.echo(f"\r{' ' * self._drawn}\r", nl=False, err=True)
             self._drawn = 0
+
+
+class Waiting:
+    """Called whenever a command pauses for the workers. After ten pauses with no progress, it says why."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress, self._done, self._pauses = progress, 0, 0
+
+    def __call__(self) -> None:
+        self._pauses = self._pauses + 1 if self._done == self._progress.done else 1
+        self._done = self._progress.done
+        if self._pauses == _PAUSES_IN_SILENCE:
+            self._progress.clear()
+            complain("waiting for the workers; what was accepted is safe, and running this again carries on")
