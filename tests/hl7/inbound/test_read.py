@@ -398,3 +398,15 @@ def test_no_damage_to_a_message_gives_anything_but_a_result_or_a_refusal():
             if reply := acknowledgement(data, Answer(error.cause, ErrorCode.DATA, error.place), "A1", now):
                 assert read_ack(reply).code in ("AE", "CE")
     assert min(outcomes.values()) > 200
+
+
+@pytest.mark.parametrize(("answers", "complete"), [("NY", False), ("YN", False), ("?Y", False), ("YY", True)])
+def test_any_no_leaves_the_problem_list_incomplete(answers, complete):
+    rows = (obx("problem-list-complete", each, kind="ID") for each in answers)
+    assert read(oru(*figures(), *rows)).facts.problem_list_complete is complete
+
+
+@pytest.mark.parametrize("system", ["SCT", "SNOMED", "SNOMED-CT", "SNOMEDCT"])
+def test_snomed_has_the_same_names_in_obx_and_dg1(system):
+    facts = read(oru(*figures(), obx(f"763254009^^{system}", 12), f"DG1|1||38341003^^{system}")).facts
+    assert (facts.epworth, Condition.HYPERTENSION in facts.conditions) == (12, True)

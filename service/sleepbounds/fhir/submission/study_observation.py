@@ -80,8 +80,7 @@ def _read_component(
             pap_start_s = times.instant(component.value_date_time, place).timestamp()
             recording.pap_start_s = only(recording.pap_start_s, pap_start_s)
         case Term.PROBLEM_LIST_COMPLETE:
-            complete = values.flag(component, place)
-            draft.problem_list_complete = complete and draft.problem_list_complete is not False
+            draft.state_problem_list(complete=values.flag(component, place))
         case Term.SCORED:
             recording.scored.add(values.coded(component, EventKind, codes, place))
         case Term.DATE_UNKNOWN if values.flag(component, place):

@@ -2,13 +2,13 @@
 
 import re
 
+from sleepbounds.hl7.inbound.observations import SNOMED_NAMES
 from sleepbounds.hl7.inbound.times import read_date
 from sleepbounds.hl7.parsing import Message, Segment
 from sleepbounds.study import Diagnosis, Draft, Problem
 from sleepbounds.study.conditions import from_icd_10, from_snomed
 
 _ICD_10_SYSTEM = re.compile(r"I(CD)?[- ]?10[- ]?(CM?)?|")
-_SNOMED = ("SCT", "SNOMED", "SNOMED-CT", "SNOMEDCT")
 _NOT_CONFIRMED = ("A", "W")  # HL7 table 0052: admitting, working
 
 
@@ -27,7 +27,7 @@ def _diagnosis(segment: Segment) -> Diagnosis | None:
     for at in (1, 4):
         code, system = segment.code(3, at), segment.code(3, at + 2) or segment.code(2)
         if (_ICD_10_SYSTEM.fullmatch(system) and (diagnosis := from_icd_10(code))) or (
-            system in _SNOMED and (diagnosis := from_snomed(code))
+            system in SNOMED_NAMES and (diagnosis := from_snomed(code))
         ):
             found.append(diagnosis)
     return Diagnosis.union(found, confirmed=segment.code(6) not in _NOT_CONFIRMED) if found else None

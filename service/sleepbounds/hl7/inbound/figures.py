@@ -85,7 +85,7 @@ def _add_fact(fact: Obx, draft: Draft, site: Site) -> None:
     if fact.meaning is Term.PROBLEM_LIST_COMPLETE:
         if segment.code(5) not in _YES_OR_NO:
             draft.skip(fact.meaning, "it is neither Y nor N")
-        draft.problem_list_complete = _YES_OR_NO.get(segment.code(5), False)
+        draft.state_problem_list(complete=_YES_OR_NO.get(segment.code(5), False))
         return
     is_epworth = fact.meaning is Term.EPWORTH_SCORE
     try:

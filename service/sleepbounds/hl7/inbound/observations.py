@@ -17,11 +17,12 @@ from sleepbounds.study.vocabulary import BREATHING, BREATHING_INDICES
 HOW_TO_MAP = ForOperator(
     "under [codes] in the file that SLEEPBOUNDS_HL7_SITE names", "with your administrator's help"
 )
+SNOMED_NAMES = ("SCT", "SNOMED", "SNOMED-CT", "SNOMEDCT")
 
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?|[0-9]*\.[0-9]+)")
 _LONGEST_NUMBER = 40
 _NO_VALUE = ("", "N/A", "NA", "-", "--")
-_STANDARD = {"LN": LOINC, "LOINC": LOINC, "": LOINC, "SCT": SNOMED, "SNOMED": SNOMED, "SNOMED-CT": SNOMED}
+_STANDARD = dict.fromkeys(("LN", "LOINC", ""), LOINC) | dict.fromkeys(SNOMED_NAMES, SNOMED)
 _OWN = (OWN_CODES, OWN_SYSTEM.upper(), "L", "")
 
 

@@ -179,6 +179,10 @@ class Draft:
     cautions: set[str] = field(default_factory=set)
     notes: set[str] = field(default_factory=set)
 
+    def state_problem_list(self, *, complete: bool) -> None:
+        """Where a sender says it more than once, any "no" stands."""
+        self.problem_list_complete = complete and self.problem_list_complete is not False
+
     def mark(
         self,
         mark: Mark,
