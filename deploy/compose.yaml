@@ -27,7 +27,6 @@ x-on-secrets: &on-secrets
   <<: *sleepbounds
   profiles: [tools]
   working_dir: /tmp
-  network_mode: none
   volumes: ["${SECRETS_DIR:-./secrets}:/secrets"]
 
 x-as-service: &as-service
@@ -179,6 +178,7 @@ services:
   # Only these two can write the secrets. make-secrets.sh runs the first, and the runbook the second.
   secrets:
     <<: *on-secrets
+    network_mode: none
     entrypoint: [sleepbounds, setup, secrets, /secrets]
 
   keys:
@@ -186,7 +186,9 @@ services:
     entrypoint: [sleepbounds, keys]
     environment:
       SLEEPBOUNDS_DATA_DIR: /tmp
+      SLEEPBOUNDS_DATABASE_URL_FILE: /run/secrets/database_url
       SLEEPBOUNDS_SIGNING_KEY_FILE: /secrets/signing_key
+    secrets: [database_url]
 
 volumes:
   database:

@@ -54,10 +54,11 @@ def test_the_compose_recipe(settings, service, postgres, tmp_path):
     service.settings.data_dir.mkdir(exist_ok=True)
     service.settings.key_path.symlink_to(old / "secrets/signing_key")
     seal(service, "before")
-    shell(ROTATE, old, {})
+    shell(ROTATE, old, {"DATABASE_URL": settings["SLEEPBOUNDS_DATABASE_URL"]})
+    assert "was retired" in (old / "secrets/public-keys.pem").read_text()
     assert (old / "secrets/signing_key").stat().st_mode & 0o777 == 0o644
     seal(service, "after")
     shell(BACK_UP, old, {"DATABASE_URL": settings["SLEEPBOUNDS_DATABASE_URL"]})
     shutil.copytree(old / "backups", new / "backups")
     said = shell(RESTORE, new, {"DATABASE_URL": postgres.new_database()})
-    assert "all holds" in said and "trusting the keys" in said
+    assert "all holds" in said and "trusting the keys" in said and "not retired" not in said

@@ -24,6 +24,7 @@ def main(_compose, verb, *words):
         for secret in service.get("secrets", ()):
             shutil.copy(compose["secrets"][secret]["file"], Path(mounted, secret))
             if secret.endswith("database_url"):
+                assert service.get("network_mode") != "none"
                 Path(mounted, secret).write_text(os.environ["DATABASE_URL"])
         places = {"/run/secrets": mounted, "/secrets": "secrets", "/backups": "backups"}
 
