@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import zlib
 from contextlib import suppress
@@ -137,6 +138,26 @@ def test_the_bytes_leave_the_sqlite_files_while_the_service_has_them_open(servic
     assert in_files() == markers
     run("erase", misfiled.id, *CONFIRMED)
     assert in_files() == []
+
+
+@pytest.mark.parametrize("setup", ["cluster"])
+def test_the_statement_that_is_printed_clears_postgresqls_files(service, run, misfiled):
+    def in_files():
+        with service.database.reading() as connection:
+            connection.exec_driver_sql("CHECKPOINT")
+        return sql(
+            service,
+            "SELECT count(*) FROM pg_class WHERE position('ACC-GONE'::bytea IN "
+            "pg_read_binary_file(pg_relation_filepath(oid))) > 0",
+        )
+
+    with service.database.reading() as connection:
+        connection.exec_driver_sql("ANALYZE")
+    said = run("erase", misfiled.id, *CONFIRMED)
+    assert in_files()
+    with service.database.reading() as connection:
+        connection.exec_driver_sql(re.search("VACUUM FULL .*;", said)[0])
+    assert not in_files()
 
 
 def test_all_else_works_afterwards(service, run, file, misfiled, new_settings, setup, tmp_path):

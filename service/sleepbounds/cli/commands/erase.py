@@ -17,6 +17,12 @@ from sleepbounds.cli.render.output import counted, printable
 from sleepbounds.cli.wiring import local_caller, logged_locally, opened
 from sleepbounds.migrations.guards import check_may_lift, lifted
 from sleepbounds.record.access import Interaction
+from sleepbounds.store.erasure import REWRITE
+
+_OLD_BYTES = (
+    "PostgreSQL's files keep old bytes until the owner runs this. It locks each table and needs room "
+    "for a copy, so stop the service and any backup first:"
+)
 
 
 @click.command()
@@ -55,6 +61,8 @@ def erase(
         if given["confirm"]:
             _carry_out(service, plan, given["reason"])
             click.echo(f"Erased {studies}. Backups and the EHR still have their copies.")
+            if not service.database.is_sqlite:
+                click.echo(f"{_OLD_BYTES}\n  {REWRITE}")
         else:
             click.echo(f"Would erase {studies}. Nothing was erased; to do so, add --confirm and --reason.")
 
