@@ -15,11 +15,11 @@ from sleepbounds.ingest.payload import Payload, submission_of
 from sleepbounds.ingest.reading import read_source
 from sleepbounds.ingest.sources import Source, media_type_of, naming, sources_in
 from sleepbounds.labfiles import Details, Folder, folder_on_disk
-from sleepbounds.labfiles.identity import Identity
+from sleepbounds.labfiles.identity import Identity, keys_of
 from sleepbounds.labfiles.readers.details_file import read_details
 from sleepbounds.labfiles.readers.hypnodensity import parse_hypnodensity
 from sleepbounds.study import Identifier, Patient, Study
-from sleepbounds.study.patient_key import patient_named, patient_numbered
+from sleepbounds.study.patient_key import keys_agree, patient_named, patient_numbered
 
 _Sent = TypeVar("_Sent")
 
@@ -131,10 +131,8 @@ def _is_bare(patient: Patient) -> bool:
 
 
 def _answers_to(patient: Patient, name: Patient) -> bool:
-    """A bare number agrees with a record number of any system, but never with a FHIR id."""
-    numbers = {each for each in (patient.link.identifier, *patient.identifiers) if each}
-    numbers |= {Identifier("", each.value) for each in numbers}
-    return patient.key == name.key or name.link.identifier in numbers
+    """Nobody watches a folder as it is filed, so here a number never agrees with a FHIR id."""
+    return any(keys_agree(key, name.key) for key in keys_of(patient) if ("|" in key) == ("|" in name.key))
 
 
 def _with_authority(patient: Patient | None, basis: Basis) -> Patient | None:

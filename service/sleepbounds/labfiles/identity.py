@@ -14,7 +14,12 @@ from msgspec.structs import replace
 from sleepbounds.errors import Option, UnsoundError, quoted
 from sleepbounds.study import DateRange, Draft, Identifier, Patient
 from sleepbounds.study.limits import MAX_AGE
-from sleepbounds.study.patient_key import bare_value, identifier_named, is_placeholder, patient_named
+from sleepbounds.study.patient_key import (
+    identifier_named,
+    is_placeholder,
+    keys_agree,
+    patient_named,
+)
 from sleepbounds.tabular.text import fold
 
 _NO_NAMES = ("x", "xx", "xxx", "anon", "anonymous", "anonymized", "anonymised", "noname", "unknown")
@@ -33,7 +38,7 @@ class Identity(NamedTuple):
         if own is None:
             return patient
         known = [each for each in keys_of(own) if not is_placeholder(each)]
-        if known and not any(_agree(each, patient.key) for each in known):
+        if known and not any(keys_agree(each, patient.key) for each in known):
             numbers = [each for each in known if "|" in each and "|" in patient.key]
             self._differs("patient", given, (numbers or known)[0].lstrip("|"))
         elif known and patient.key.startswith("|") and self.must_agree:
@@ -65,7 +70,7 @@ class Identity(NamedTuple):
         if not given:
             return own
         identifier = identifier_named(given)
-        if own and not _agree(str(own), str(identifier)):
+        if own and not keys_agree(str(own), str(identifier)):
             self._differs("study-id", given, str(own).lstrip("|"))
         elif own and not identifier.system and self.must_agree:
             return own
@@ -92,12 +97,6 @@ class Identity(NamedTuple):
 def keys_of(patient: Patient) -> Iterator[str]:
     yield patient.key
     yield from map(str, filter(None, (patient.link.identifier, *patient.identifiers)))
-
-
-def _agree(one: str, other: str) -> bool:
-    """The same value, unless the two name different systems."""
-    systems = {identifier_named(each).system for each in (one, other)} - {""}
-    return bare_value(one) == bare_value(other) and len(systems) < 2
 
 
 def _is_short_for(short: str, full: str) -> bool:

@@ -32,6 +32,12 @@ def can_join(key: str) -> bool:
     return is_number or key.startswith(_BY_ID)
 
 
+def keys_agree(one: str, other: str) -> bool:
+    """The same value, unless the two name different systems."""
+    systems = {identifier_named(each).system for each in (one, other)} - {""}
+    return bare_value(one) == bare_value(other) and len(systems) < 2
+
+
 def keys_contradict(ours: Collection[str], theirs: Collection[str]) -> bool:
     """Whether both have ids, or numbers of one system, and none of those in common."""
 
