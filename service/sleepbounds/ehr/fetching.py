@@ -10,7 +10,7 @@ from sleepbounds.ehr.client import FhirClient, Matches, token
 from sleepbounds.ehr.failures import EhrError, RefusedError, TransientError, UnreachableError
 from sleepbounds.ehr.patients import Chart, DoubtError, find_chart
 from sleepbounds.ehr.waits import Wait
-from sleepbounds.fhir.submission.fetched import Fetched
+from sleepbounds.fhir.submission.supplement import Supplement
 from sleepbounds.result import Heading
 from sleepbounds.study import Identifier
 
@@ -38,23 +38,25 @@ class Fetcher:
 
     def fetch(
         self, heading: Heading, score_codes: Iterable[tuple[str, str]], confirmed: str | None = None
-    ) -> Fetched:
+    ) -> Supplement:
         """`confirmed` is the `Patient/<id>` that the study is known to belong to, in spite of any doubt."""
         if self._pause.lasts(self._client.now()):
-            return Fetched(failure=self._paused_by)
+            return Supplement(failure=self._paused_by)
         client = self._client.within(self._within_s)
         try:
             chart = _chart_of(client, heading, confirmed)
         except EhrError as error:
             self._note("Patient", error)
             # "No such patient" is an answer and no failure, so the result does not wait for another try.
-            return Fetched(failure=str(error) if error.status or isinstance(error, TransientError) else None)
+            return Supplement(
+                failure=str(error) if error.status or isinstance(error, TransientError) else None
+            )
         failures = [chart.unread] if chart.unread else []
         patient = chart.recipient.patient
         codes = ",".join(token(Identifier(*code)) for code in score_codes)
         conditions = self._all(client, "Condition", patient, failures)
         scores = self._all(client, "Observation", patient, failures, code=codes)
-        return Fetched(
+        return Supplement(
             patient=patient,
             birth_date=chart.birth_date,
             conditions=conditions,

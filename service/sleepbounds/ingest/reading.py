@@ -14,9 +14,9 @@ from sleepbounds.analysis import Basis, Options, parse_options
 from sleepbounds.errors import MalformedError
 from sleepbounds.fhir import draft_bundle
 from sleepbounds.fhir.elements import FHIR_JSON, FHIR_XML
-from sleepbounds.fhir.submission.fetched import add_fetched
 from sleepbounds.fhir.submission.parameters import unwrap
 from sleepbounds.fhir.submission.read import draft_patient
+from sleepbounds.fhir.submission.supplement import add_supplement
 from sleepbounds.ingest.basis import code_map, hl7_site, labels, load_basis
 from sleepbounds.ingest.sources import (
     FHIR_MARK,
@@ -52,7 +52,7 @@ def read_submission(
         draft = draft_bundle(unwrap(fhir_text(body, media_type)).bundle, code_map(basis))
     draft.received = received or draft.received
     if fetched is not None:
-        add_fetched(draft, fetched, code_map(basis))
+        add_supplement(draft, fetched, code_map(basis))
     return _assemble(draft, basis)
 
 
@@ -65,7 +65,7 @@ def read_patient(body: bytes, media_type: str, basis: Basis, fetched: bytes | No
     else:
         draft = draft_patient(unwrap(fhir_text(body, media_type)).bundle, code_map(basis), subject)
     if fetched is not None:
-        add_fetched(draft, fetched, code_map(basis))
+        add_supplement(draft, fetched, code_map(basis))
     return draft
 
 

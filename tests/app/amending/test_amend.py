@@ -7,7 +7,7 @@ import pytest
 
 from sleepbounds.app.access.access_log import Access
 from sleepbounds.app.amending.amend import Amendment, amend
-from sleepbounds.fhir.submission.fetched import MadeFinal
+from sleepbounds.fhir.submission.supplement import MadeFinal
 from sleepbounds.record.access import Interaction
 from tests.app.intake.test_hl7_messages import OTHER_PATIENT, job_of, rows, take
 from tests.support.hl7_messages import AHI, SLEEP, figures, obx, oru

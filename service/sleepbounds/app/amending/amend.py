@@ -22,7 +22,7 @@ from sleepbounds.app.intake.history import supplement_of
 from sleepbounds.app.intake.submit import Accepted, add_job, log_acceptance
 from sleepbounds.app.jobs.sweeper import RESEND_AFTER
 from sleepbounds.app.service import Service
-from sleepbounds.fhir.submission.fetched import Fetched
+from sleepbounds.fhir.submission.supplement import Supplement
 from sleepbounds.record.access import Interaction
 from sleepbounds.store import Lock, contents, patients, studies
 from sleepbounds.store.contents import Content
@@ -36,7 +36,7 @@ log = structlog.get_logger()
 class Amendment(NamedTuple):
     request: str
     """A digest of what was sent, by which a resend is known."""
-    change: Callable[[Job, Fetched], Fetched]
+    change: Callable[[Job, Supplement], Supplement]
     """From the current revision and its supplement to the new supplement. It may be called again."""
     patient: str | None = None
     """Whom the sender says it is about. Another patient's study is refused."""
@@ -64,7 +64,7 @@ def amend(service: Service, study_id: str, amendment: Amendment, access: Access)
 
 def _attempt(service: Service, study_id: str, amendment: Amendment, access: Access) -> Accepted | None:
     """The submission is read outside the lock. None means that the study changed meanwhile."""
-    supplements: dict[str, Fetched] = {}
+    supplements: dict[str, Supplement] = {}
     with service.database.reading() as connection:
         _, target = _target(connection, study_id, amendment, supplements)
     made = (
@@ -95,7 +95,7 @@ def _attempt(service: Service, study_id: str, amendment: Amendment, access: Acce
 
 
 def _target(
-    connection: Connection, study_id: str, amendment: Amendment, supplements: dict[str, Fetched]
+    connection: Connection, study_id: str, amendment: Amendment, supplements: dict[str, Supplement]
 ) -> tuple[Amendable, Repeat | Job]:
     """`supplements` gains that of each revision, by job id, so that none is read twice."""
     revisions = jobs.of_study(connection, study_id)
@@ -115,7 +115,7 @@ def basis_of(service: Service, job: Job) -> Basis:
     return service.archive.basis(manifest)
 
 
-def read_with(service: Service, job: Job, supplement: Fetched) -> Study:
+def read_with(service: Service, job: Job, supplement: Supplement) -> Study:
     return service.archive.reader(job, basis_of(service, job))(supplement)
 
 
@@ -125,7 +125,7 @@ class _Revised(NamedTuple):
 
 
 def _revised(
-    service: Service, current: Job, old: Fetched, amendment: Amendment, access: Access
+    service: Service, current: Job, old: Supplement, amendment: Amendment, access: Access
 ) -> _Revised | None:
     """None if the supplement stays as it is."""
     assert access.caller

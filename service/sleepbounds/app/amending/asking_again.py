@@ -17,7 +17,7 @@ from sleepbounds.app.intake.ehr_facts import with_ehr_facts
 from sleepbounds.app.intake.history import supplement_of
 from sleepbounds.app.intake.submit import BacklogFullError
 from sleepbounds.app.service import Service
-from sleepbounds.fhir.submission.fetched import Fetched
+from sleepbounds.fhir.submission.supplement import Supplement
 from sleepbounds.record import digest_of
 from sleepbounds.record.access import Interaction
 from sleepbounds.result import Result
@@ -115,7 +115,7 @@ def revise_for_chart(service: Service, job_id: str, chart: str) -> bool:
         return False
     basis = basis_of(service, job)
     read = service.archive.reader(job, basis)
-    after, new, _ = with_ehr_facts(service, read(None), old.with_answer(Fetched()), basis, read, chart)
+    after, new, _ = with_ehr_facts(service, read(None), old.with_answer(Supplement()), basis, read, chart)
     if not after.awaits_facts and after.facts == read(old).facts:
         return False
     _revise(service, job, new)
@@ -124,7 +124,7 @@ def revise_for_chart(service: Service, job_id: str, chart: str) -> bool:
     return True
 
 
-def _revise(service: Service, job: Job, new: Fetched) -> None:
+def _revise(service: Service, job: Job, new: Supplement) -> None:
     """Nothing is revised if another revision has come since."""
     amendment = Amendment(
         digest_of(f"ask again {job.id}".encode() + msgspec.json.encode(new)),

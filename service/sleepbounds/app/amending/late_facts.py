@@ -11,8 +11,8 @@ from sleepbounds.app.service import Service
 from sleepbounds.errors import ConflictError
 from sleepbounds.fhir import times
 from sleepbounds.fhir.submission.added import Added
-from sleepbounds.fhir.submission.fetched import Fetched
 from sleepbounds.fhir.submission.references import are_different_people
+from sleepbounds.fhir.submission.supplement import Supplement
 from sleepbounds.record import digest_of
 from sleepbounds.store import patients
 from sleepbounds.store.work.jobs import Job
@@ -34,7 +34,7 @@ def add_facts(
     back to what was added once before, so that is no resend.
     """
 
-    def change(current: Job, supplement: Fetched) -> Fetched:
+    def change(current: Job, supplement: Supplement) -> Supplement:
         if seen not in (None, current.id):
             raise StaleError
         # Earlier additions are left out, so that a birth date that was mistyped in one can be put right.

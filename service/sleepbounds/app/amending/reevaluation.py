@@ -16,7 +16,7 @@ from sleepbounds.app.results.stored_reports import stored_report
 from sleepbounds.app.results.withdrawal import UnknownStudyError
 from sleepbounds.app.service import Service
 from sleepbounds.errors import ConflictError, InputError, quoted
-from sleepbounds.fhir.submission.fetched import Fetched
+from sleepbounds.fhir.submission.supplement import Supplement
 from sleepbounds.record import StudyIdentity, UnreadableRecordError
 from sleepbounds.store import patients
 from sleepbounds.store.contents import DamagedError
@@ -86,7 +86,7 @@ def _reevaluate(
 ) -> Reevaluation:
     with service.database.reading() as connection:
         job = current_revision(connection, study.id)
-        old = supplement_of(connection, job) if job else Fetched()
+        old = supplement_of(connection, job) if job else Supplement()
     stored = job and stored_report(service, job.id)
     if not (job and stored):
         return Reevaluation(study, failure="a newer revision is being analysed; try again")
@@ -107,7 +107,7 @@ def _reevaluate(
     if access is None:
         return Reevaluation(study, changes)
 
-    def change(current: Job, _: Fetched) -> Fetched:
+    def change(current: Job, _: Supplement) -> Supplement:
         if current.id != job.id:
             raise ConflictError("the study has changed meanwhile; try again")
         return new

@@ -10,7 +10,7 @@ from sleepbounds.analysis import Basis
 from sleepbounds.app.patients.survivors import surviving
 from sleepbounds.app.service import Service
 from sleepbounds.errors import InputError
-from sleepbounds.fhir.submission.fetched import Fetched
+from sleepbounds.fhir.submission.supplement import Supplement
 from sleepbounds.ingest.basis import code_map
 from sleepbounds.result import heading_of
 from sleepbounds.study import Study
@@ -21,7 +21,7 @@ log = structlog.get_logger()
 
 class WithFacts(NamedTuple):
     study: Study
-    supplement: Fetched
+    supplement: Supplement
     failure: str | None = None
     """Why the EHR could not be asked, even if its earlier answer stands in."""
 
@@ -29,9 +29,9 @@ class WithFacts(NamedTuple):
 def with_ehr_facts(
     service: Service,
     submitted: Study,
-    earlier: Fetched,
+    earlier: Supplement,
     basis: Basis,
-    read: Callable[[Fetched], Study],
+    read: Callable[[Supplement], Study],
     chart: str | None = None,
 ) -> WithFacts:
     """Put today's answer of the EHR into the `earlier` supplement. `read` reads the submission with one.
@@ -50,11 +50,11 @@ def with_ehr_facts(
         return WithFacts(read(supplement), supplement, answer.failure)
     except InputError:  # such as a birth after the study, which means another person
         log.warning("facts not fetched", reason="they contradict the study")
-        supplement = earlier.with_answer(Fetched())
+        supplement = earlier.with_answer(Supplement())
         return WithFacts(read(supplement), supplement)
 
 
-def _filled(new: Fetched, old: Fetched) -> Fetched:
+def _filled(new: Supplement, old: Supplement) -> Supplement:
     """Fill a failed fetch's gaps from an earlier one. Facts are as of the study, so they do not go stale."""
     if new.patient not in (None, old.patient) or old.patient is None:
         return new

@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from sleepbounds.app.intake.admission import History, not_failed
 from sleepbounds.app.intake.identity import identify, study_key
 from sleepbounds.errors import InputError
-from sleepbounds.fhir.submission.fetched import Fetched
+from sleepbounds.fhir.submission.supplement import Supplement
 from sleepbounds.record.revisions import current_of
 from sleepbounds.store import Database, Lock, contents, studies, withdrawals
 from sleepbounds.store.contents import DamagedError
@@ -103,17 +103,17 @@ def live_study(connection: Connection, key: str) -> tuple[StudyRow | None, list[
     return known, jobs.of_study(connection, known.id) if known else []
 
 
-def inherited(connection: Connection, revisions: Sequence[Job]) -> Fetched:
+def inherited(connection: Connection, revisions: Sequence[Job]) -> Supplement:
     """What a new scoring takes over from these revisions: the EHR's answer, and the added facts."""
     if not (standing := not_failed(revisions)):
-        return Fetched(ehr_asked=False)
+        return Supplement(ehr_asked=False)
     return replace(supplement_of(connection, current_of(standing)), made_final=None, amended_by=())
 
 
-def supplement_of(connection: Connection, job: Job) -> Fetched:
+def supplement_of(connection: Connection, job: Job) -> Supplement:
     if job.fetched is None:
-        return Fetched(ehr_asked=False)
-    return msgspec.json.decode(contents.read(connection, job.fetched), type=Fetched)
+        return Supplement(ehr_asked=False)
+    return msgspec.json.decode(contents.read(connection, job.fetched), type=Supplement)
 
 
 def _withdrawal_of(

@@ -18,7 +18,7 @@ from sleepbounds.app.results.withdrawal import StudyName, UnknownStudyError, wit
 from sleepbounds.app.service import Service
 from sleepbounds.errors import ConflictError, UnsoundError, quoted
 from sleepbounds.fhir.submission.added import Added
-from sleepbounds.fhir.submission.fetched import Fetched, MadeFinal
+from sleepbounds.fhir.submission.supplement import MadeFinal, Supplement
 from sleepbounds.hl7 import Site
 from sleepbounds.hl7.inbound.identity import subject_as_written
 from sleepbounds.hl7.inbound.observations import ObxStatus
@@ -80,7 +80,7 @@ def finalise(service: Service, data: bytes, report: Report, site: Site, access: 
     with service.database.reading() as connection:
         live = studies.find_live(connection, study_key(identity, content_digest=""))
 
-    def make_final(current: Job, supplement: Fetched) -> Fetched:
+    def make_final(current: Job, supplement: Supplement) -> Supplement:
         _refuse_after_rejected(service, data)
         return replace(supplement, made_final=MadeFinal(draft.issued)) if current.preliminary else supplement
 

@@ -35,7 +35,7 @@ from sleepbounds.app.intake.identity import identify, study_key
 from sleepbounds.app.jobs.sweeper import RESEND_AFTER
 from sleepbounds.app.patients.claims import claim_of, note_claim
 from sleepbounds.app.service import Service
-from sleepbounds.fhir.submission.fetched import Fetched
+from sleepbounds.fhir.submission.supplement import Supplement
 from sleepbounds.ingest.reading import read_submission
 from sleepbounds.record.access import Interaction
 from sleepbounds.store import Lock, contents, studies
@@ -160,12 +160,16 @@ def _accept(service: Service, submission: Submission, body: Content, access: Acc
 
 
 def _supplemented(
-    service: Service, submission: Submission, study: Study, earlier: Fetched, read: Callable[[Fetched], Study]
-) -> tuple[Study, Fetched | None]:
+    service: Service,
+    submission: Submission,
+    study: Study,
+    earlier: Supplement,
+    read: Callable[[Supplement], Study],
+) -> tuple[Study, Supplement | None]:
     if submission.deliver and service.fetcher:
         return with_ehr_facts(service, study, earlier, service.basis, read)[:2]
     if earlier.added:
-        supplement = Fetched(ehr_asked=False, added=earlier.added)
+        supplement = Supplement(ehr_asked=False, added=earlier.added)
         return read(supplement), supplement
     return study, None
 

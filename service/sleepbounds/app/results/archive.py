@@ -6,7 +6,7 @@ from functools import lru_cache
 import msgspec
 
 from sleepbounds.analysis import Basis
-from sleepbounds.fhir.submission.fetched import Fetched
+from sleepbounds.fhir.submission.supplement import Supplement
 from sleepbounds.ingest.reading import read_patient, read_submission
 from sleepbounds.record import AnalysisEntry
 from sleepbounds.store import Database, contents
@@ -27,11 +27,11 @@ class Archive:
         body, fetched = self._received(stored)
         return read_submission(body, stored.media_type, basis, fetched, stored.received_at.date())
 
-    def reader(self, job: Job, basis: Basis) -> Callable[[Fetched | None], Study]:
+    def reader(self, job: Job, basis: Basis) -> Callable[[Supplement | None], Study]:
         """Reads the job's submission with another supplement, or with none."""
         body, _ = self._received(job)
 
-        def read(supplement: Fetched | None) -> Study:
+        def read(supplement: Supplement | None) -> Study:
             data = msgspec.json.encode(supplement) if supplement else None
             return read_submission(body, job.media_type, basis, data, job.received_at.date())
 

@@ -40,7 +40,7 @@ class MadeFinal(Struct, frozen=True):
     issued: datetime | None = None
 
 
-class Fetched(Struct, frozen=True, kw_only=True):
+class Supplement(Struct, frozen=True, kw_only=True):
     """This is sealed, so format 1 must stay readable. A part is None if it was not fetched in full."""
 
     format: Literal[1] = 1
@@ -63,22 +63,22 @@ class Fetched(Struct, frozen=True, kw_only=True):
     amended_by: tuple[str, ...] = ()
     """The digest of each request that has changed this supplement, oldest first."""
 
-    def with_answer(self, answer: "Fetched") -> "Fetched":
+    def with_answer(self, answer: "Supplement") -> "Supplement":
         """These amendments, with another answer of the EHR."""
         return replace(answer, made_final=self.made_final, added=self.added, amended_by=self.amended_by)
 
 
-def add_fetched(draft: Draft, data: bytes, codes: CodeMap) -> None:
-    fetched = msgspec.json.decode(data, type=Fetched)
-    if fetched.made_final:
+def add_supplement(draft: Draft, data: bytes, codes: CodeMap) -> None:
+    supplement = msgspec.json.decode(data, type=Supplement)
+    if supplement.made_final:
         draft.preliminary = False
-        draft.issued = fetched.made_final.issued or draft.issued
-    _add_birth(draft, fetched.added)
-    if fetched.failure and _lacks_answer(draft, fetched):
-        draft.unfetched = fetched.failure
-    if fetched.ehr_asked:
-        _add_ehr_facts(draft, fetched, codes)
-    for added in fetched.added:
+        draft.issued = supplement.made_final.issued or draft.issued
+    _add_birth(draft, supplement.added)
+    if supplement.failure and _lacks_answer(draft, supplement):
+        draft.unfetched = supplement.failure
+    if supplement.ehr_asked:
+        _add_ehr_facts(draft, supplement, codes)
+    for added in supplement.added:
         _add_later_problems(draft, added.conditions, codes)
         draft.epworth = _with_later(draft.epworth, added.epworth, Term.EPWORTH_SCORE in added.taken_back)
         draft.body_mass_index = _with_later(
@@ -88,12 +88,12 @@ def add_fetched(draft: Draft, data: bytes, codes: CodeMap) -> None:
             draft.problem_list_complete = added.problem_list_complete
 
 
-def _lacks_answer(draft: Draft, fetched: Fetched) -> bool:
+def _lacks_answer(draft: Draft, supplement: Supplement) -> bool:
     """Whether the EHR failed to give something that the submission leaves open."""
     return (
-        not (draft.birth or fetched.birth_date)
-        or (fetched.conditions is None and not draft.problem_list_complete)
-        or (fetched.scores is None and not (draft.epworth and draft.body_mass_index))
+        not (draft.birth or supplement.birth_date)
+        or (supplement.conditions is None and not draft.problem_list_complete)
+        or (supplement.scores is None and not (draft.epworth and draft.body_mass_index))
     )
 
 
@@ -134,21 +134,21 @@ def _without(problem: Problem, conditions: set[Condition]) -> Problem:
     return problem._replace(diagnosis=rest)
 
 
-def _add_ehr_facts(draft: Draft, fetched: Fetched, codes: CodeMap) -> None:
-    if draft.birth is None and fetched.birth_date:
+def _add_ehr_facts(draft: Draft, supplement: Supplement, codes: CodeMap) -> None:
+    if draft.birth is None and supplement.birth_date:
         with suppress(InputError):
-            draft.birth = times.days(fetched.birth_date, _PLACE)
+            draft.birth = times.days(supplement.birth_date, _PLACE)
     if not draft.problem_list_complete:
-        _add_problems(draft, fetched.conditions, codes)
-        if fetched.conditions_partial:
+        _add_problems(draft, supplement.conditions, codes)
+        if supplement.conditions_partial:
             draft.problem_list_complete = False
             draft.skip("problem list at the EHR", _WITHHELD)
-    if fetched.scores_partial:
+    if supplement.scores_partial:
         draft.skip(_SCORES, _WITHHELD)
-    if fetched.scores is None:
+    if supplement.scores is None:
         draft.skip(_SCORES, "could not be fetched")
     else:
-        _add_scores(draft, fetched.scores, codes)
+        _add_scores(draft, supplement.scores, codes)
 
 
 def _add_problems(draft: Draft, conditions: list[Raw] | None, codes: CodeMap) -> None:
