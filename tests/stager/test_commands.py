@@ -224,7 +224,8 @@ def test_a_model_keeps_its_channels_and_refuses_them_out_of_place(model):
     signals = {name: simulated_eeg(codes("W N2 R")[None], seed) for seed, name in enumerate(names)}
     for night in "ab":
         write_edf(Path(f"{night}.edf"), signals), hypnogram(f"{night}.json", "W N2 R")
-    run(*"stager train a.edf b.edf a.json b.json --channels C3,E1 --passes 1 --no-compare -o own.npz".split())
+    options = "--channels C3,E1 --passes 1 --no-compare -o own.npz"
+    run("stager", "train", "a.edf", "b.edf", "a.json", "b.json", *options.split())
     predict = ["stager", "predict", "a.edf", "--model", "own.npz"]
     for misplaced in ("E1,C3", "e1,EEG C3-REF", "E1,"):
         assert "'C3,E1'" in run(*predict, "--channels", misplaced, status=2).stderr

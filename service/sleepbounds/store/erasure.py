@@ -42,7 +42,7 @@ KEPT = (
 """With `ERASED_FROM`, every table. A test holds that, so that no new one is forgotten."""
 
 REWRITE = f"VACUUM FULL {', '.join(table.name for table in ERASED_FROM)}, pg_statistic;"
-"""Clears PostgreSQL's files. It locks readers out too, for as long as it takes, so an operator picks the time."""
+"""Clears PostgreSQL's files. It locks readers out too, so an operator picks the time."""
 
 _ERASURE = select(erased_records.c.record_number)
 

@@ -135,7 +135,7 @@ def test_a_later_correction_study_or_withdrawal_is_no_hindsight(service, store, 
 def test_a_decisions_day_ends_in_the_labs_zone(
     settings, service, store, judged, tmp_path, offset, zone, hour, day
 ):
-    """A correction, a withdrawal and a lab's late rescoring come at `hour` UTC on 11 April, the lab's `day`."""
+    """A correction, a withdrawal and a rescoring come at `hour` UTC on 11 April, the lab's `day`."""
     start = f"2026-03-01T22:00:00{offset}"
     store(3, "corrected", start)
     gone = store(3, "withdrawn", start)

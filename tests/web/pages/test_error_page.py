@@ -1,14 +1,16 @@
 """Every error that a person can meet is a page with a way on. Programs still get an OperationOutcome."""
 
 import re
+from functools import partial
 
 import pytest
 
 from sleepbounds.app.intake.submit import BacklogFullError
+from sleepbounds.auth import Scope
 from sleepbounds.store import UnavailableError
 from sleepbounds.study.limits import MAX_BYTES
 from sleepbounds.web import create_app
-from tests.support.service import issue_of
+from tests.support.service import headers_for, issue_of
 
 
 def way_on(answer, status):
@@ -65,10 +67,10 @@ def test_a_failure_leads_back_to_the_form(client, sign_in, monkeypatch, part, er
 
 @pytest.mark.parametrize("setup", ["embedded", "cluster"])
 def test_either_server_refuses_a_file_that_is_too_large_with_a_page(live):
-    answer = live.client.post(
-        "/app/upload",
-        content=bytes(MAX_BYTES + 2**21),
-        headers={"Content-Type": "multipart/form-data; boundary=x"},
-    )
+    post = partial(live.client.post, content=bytes(MAX_BYTES + 2**21))
+    form = {"Content-Type": "multipart/form-data; boundary=x"}
+    auditor = headers_for(live.service, "auditor", [Scope.AUDIT])
+    assert "16 MiB" in post("/app/cohort/decisions", headers=form | auditor).text
+    answer = post("/app/upload", headers=form)
     assert way_on(answer, 413) == "/app/upload"
     assert "64 MiB" in answer.text

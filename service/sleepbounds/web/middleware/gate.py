@@ -34,6 +34,7 @@ from sleepbounds.errors import InputError
 from sleepbounds.fhir.search.query import PATIENT
 from sleepbounds.record.access import AccessOutcome, Interaction
 from sleepbounds.store import UnavailableError
+from sleepbounds.study.limits import MAX_BYTES
 from sleepbounds.web.context import current_service, root_url
 
 COOKIE = "sleepbounds_session"
@@ -80,6 +81,20 @@ def takes_cds_jwt(view: View) -> View:
     """Declare that a route is a CDS service, where the JWT of a trusted CDS client counts as `read`."""
     vars(view)["takes_cds_jwt"] = True
     return view
+
+
+def takes_at_most(limit: int) -> Callable[[View], View]:
+    """Declare a route's own limit in bytes, since a body far over it is refused before the route runs."""
+
+    def declare(view: View) -> View:
+        vars(view)["body_limit"] = limit
+        return view
+
+    return declare
+
+
+def body_limit() -> int:
+    return (request.endpoint and _declared("body_limit")) or MAX_BYTES
 
 
 def current_caller() -> Caller:

@@ -18,7 +18,7 @@ from sleepbounds.tabular.decisions import read_decisions
 from sleepbounds.tabular.spelling import DateOrder
 from sleepbounds.web.context import current_service
 from sleepbounds.web.middleware.bodies import turn_to_parse
-from sleepbounds.web.middleware.gate import current_access, needs, takes_cookie
+from sleepbounds.web.middleware.gate import current_access, needs, takes_at_most, takes_cookie
 from sleepbounds.web.pages.audit import audit_page, file_name, query_of, question_of
 from sleepbounds.web.pages.forms import Form, one_of
 from sleepbounds.web.pages.site import PRIVATE, page, pages
@@ -31,6 +31,7 @@ MOST_SHOWN = 200
 @pages.post(f"{PRIVATE}/cohort/decisions")
 @needs(Scope.AUDIT)
 @takes_cookie
+@takes_at_most(MAX_DECISIONS_BYTES)
 def send_decisions() -> AnyResponse:
     form, file = Form(request.values), request.files.get("decisions")
     data = file.read(MAX_DECISIONS_BYTES + 1) if file else b""

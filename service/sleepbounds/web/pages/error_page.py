@@ -7,10 +7,9 @@ from werkzeug.exceptions import MethodNotAllowed, RequestEntityTooLarge
 from sleepbounds.app.results.record_reader import RefusedRecordError
 from sleepbounds.errors import InputError
 from sleepbounds.record import LaterFormatError
-from sleepbounds.study.limits import MAX_BYTES
 from sleepbounds.web.context import current_service
 from sleepbounds.web.middleware.errors import failure_of
-from sleepbounds.web.middleware.gate import LacksScope, current_caller
+from sleepbounds.web.middleware.gate import LacksScope, body_limit, current_caller
 from sleepbounds.web.pages.detail_fields import in_words
 from sleepbounds.web.pages.own_pages import first_page, own_page, this_page
 from sleepbounds.web.pages.session import ask_to_sign_in
@@ -75,7 +74,7 @@ def _for_a_person(error: Exception, status: int) -> str | None:
     if isinstance(error, InputError):
         return in_words(error)
     if isinstance(error, RequestEntityTooLarge):
-        return f"Nothing was saved. Files may have up to {MAX_BYTES >> 20} MiB together."
+        return f"Nothing was saved. Files may have up to {body_limit() >> 20} MiB together."
     if isinstance(error, MethodNotAllowed):
         return "This address cannot be opened in this way. Nothing was changed."
     if request.routing_exception is error and status == 404:
