@@ -330,3 +330,9 @@ def test_it_is_stored_and_replayed(run, settings, tmp_path):
     replayed = run_command(settings, "audit", "replay")
     assert replayed.exit_code == 0, replayed.output
     assert "1 analysis replayed: no difference" in replayed.stdout
+
+
+def test_the_report_draws_it_over_the_hypnograms_clock_times(run):
+    page = run("--format", "html", "--start", "2026-03-01T23:00:00-05:00", density=table()).stdout
+    figure = page.partition("Hypnodensity of the night")[2].partition("</svg>")[0]
+    assert ">23:00<" in figure and ">05:00<" in figure

@@ -1,16 +1,18 @@
 """A hypnodensity: the five stages' shares stacked over the night, under the hypnograms behind it."""
 
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 
 import numpy as np
 from markupsafe import Markup
 
 from sleepbounds.report import svg
+from sleepbounds.report.hypnogram import time_labels
 from sleepbounds.scorers.epochs import EPOCH_MS, N1, N2, N3, NO_VOTE, REM, STAGE_NAMES, WAKE, Codes
-from sleepbounds.stats import MS_PER_HOUR, Floats
+from sleepbounds.stats import Floats
 
 _LEFT, _RIGHT = 120, svg.FULL_WIDTH - 14
-_HEAD, _ROW, _STAGE_STEP, _DENSITY, _FOOT = 30, 56, 10, 120, 56
+_HEAD, _ROW, _STAGE_STEP, _DENSITY, _FOOT = 30, 56, 10, 120, 44
 _LONGEST_NAME, _LONGEST_TITLE = 16, 80
 
 # From the bottom of the stack, and from the bottom of a hypnogram.
@@ -25,6 +27,7 @@ def hypnodensity_svg(
     hypnograms: Mapping[str, Codes],
     epoch_ms: int = EPOCH_MS,
     of: str = "Share of scorers",
+    start: datetime | None = None,
 ) -> Markup:
     """`density` has a row for each epoch, all zeros where nobody voted. `hypnograms` may be empty."""
     edges_x = np.linspace(_LEFT, _RIGHT, len(density) + 1)
@@ -40,8 +43,9 @@ def hypnodensity_svg(
     for row, (name, codes) in enumerate(hypnograms.items()):
         parts += _hypnogram(name, codes, edges_x, _HEAD + _ROW * row)
     parts += _stack(density, edges_x, top, of)
-    hours = svg.Scale(0, len(density) * epoch_ms / MS_PER_HOUR, _LEFT, _RIGHT)
-    parts += svg.number_axis(hours, top + _DENSITY, "Hours")
+    end_ms, bottom = len(density) * epoch_ms, top + _DENSITY
+    parts.append(svg.line((_LEFT, bottom), (_RIGHT, bottom), svg.MUTED, 0.7))
+    parts += svg.x_axis(svg.Scale(0, end_ms, _LEFT, _RIGHT), bottom, time_labels(start, end_ms))
     parts += _legend(not density.any(axis=1).all(), height - 18)
     return svg.figure(svg.FULL_WIDTH, height, caption, parts)
 

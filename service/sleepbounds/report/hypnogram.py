@@ -55,7 +55,7 @@ def hypnogram_figure(recording: Recording, scoring: Scoring) -> Markup | None:
         at = x(recording.pap_start_ms)
         parts.append(svg.line((at, 2), (at, y - 4), svg.INK, 1.2, "4 3"))
         parts.append(svg.text(at - 5, 10, "PAP starts", "end", svg.INK, bold=True))
-    parts += svg.x_axis(x, y - 4, _times(recording.start, end_ms))
+    parts += svg.x_axis(x, y - 4, time_labels(recording.start, end_ms))
     said = f"Stages and events over {end_ms / MS_PER_HOUR:.1f} hours of recording"
     return svg.figure(svg.FULL_WIDTH, y + 13, said, parts)
 
@@ -101,7 +101,7 @@ def _runs(timeline: Timeline, mark: Stage | Position, x: svg.Scale, y: float) ->
     return "".join(f"M{x(start_ms):.1f} {y}H{x(end_ms):.1f}" for start_ms, end_ms in spans)
 
 
-def _times(start: datetime | None, end_ms: float) -> dict[float, str]:
+def time_labels(start: datetime | None, end_ms: float) -> dict[float, str]:
     """Round clock times, or hours from the start where that is not known."""
     step_ms = next((m * 60_000 for m in (5, 15, 30, 60) if end_ms / (m * 60_000) <= 12), 2 * MS_PER_HOUR)
     if start is None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -68,7 +69,8 @@ def _hypnodensity(study: Study) -> Markup | None:
         if density := recording.hypnodensity:
             night = f"night {number}" if len(study.recordings) > 1 else "the night"
             title = night + ", whose most likely stages were counted" * density.stands_in
-            return hypnodensity_svg(density.normalised, title, {}, density.epoch_ms, of="Probability")
+            start = recording.start and recording.start + timedelta(milliseconds=density.start_ms)
+            return hypnodensity_svg(density.normalised, title, {}, density.epoch_ms, "Probability", start)
     return None
 
 
