@@ -8,7 +8,7 @@ import numpy as np
 from sleepbounds.analysis.measurement import Measurement
 from sleepbounds.indices import Part
 from sleepbounds.indices.remarks import counting_cautions, counting_notes
-from sleepbounds.indices.reported import REPORTED_TOLERANCE, sleep_behind
+from sleepbounds.indices.reported import REPORTED_TOLERANCE, lacks_central_count, sleep_behind
 from sleepbounds.indices.tally import SHORTEST_SUBSET_MINUTES
 from sleepbounds.result.wording import CLOCKS, bounds
 from sleepbounds.rules import show_number
@@ -60,6 +60,10 @@ def cautions(measurement: Measurement, treated: Measurement | None, is_child: bo
         yield Caution("there is no sign that hypopneas were scored, so the index may be too low", unseen)
     if any(map(_hypopnea_count_only, counted)):
         yield Caution("there is a count of hypopneas but none of apneas, so the index may be too low", unseen)
+    if any(map(lacks_central_count, counted)):
+        yield Caution(
+            "the lab reported central events but no count of them, so the index may be too low", unseen
+        )
     for index, reported, ours in _differences(measurement):
         if index in (Index.AHI, Index.REI):
             clause = (

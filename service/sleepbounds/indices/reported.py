@@ -16,6 +16,7 @@ from sleepbounds.stats import MS_PER_HOUR, Night
 from sleepbounds.study import EventKind, Family, HypopneaRule, Index, Rate, RuleRate, Share, StudyType
 from sleepbounds.study.vocabulary import (
     APNEAS,
+    BREATHING,
     BREATHING_INDICES,
     BREATHING_RATES,
     FAMILY_OF_INDEX,
@@ -28,6 +29,10 @@ REPORTED_TOLERANCE = 0.5
 """A reported index may differ from the counted one by this many events an hour before it is remarked on."""
 
 _ODIS = (Index.ODI, Index.ODI_4)
+_CENTRAL_KINDS = {
+    Index.CAI: (EventKind.CENTRAL_APNEA,),
+    Index.CAHI: (EventKind.CENTRAL_APNEA, EventKind.CENTRAL_HYPOPNEA),
+}
 _NO_AHI_4 = Doubt("the AHI with 4% hypopneas")
 _NO_RULE = Doubt(f"{_NO_AHI_4}, or the rule that the reported AHI was scored by")
 _NO_TYPES = Doubt("the number of central events")
@@ -47,12 +52,19 @@ def add_reported(part: Part, tally: Tally) -> None:
     if not has_events[Family.DESATURATIONS] and not part.scoring.reported.keys().isdisjoint(_ODIS):
         for odi in _ODIS:
             tally.rates.pop(odi, None)
+    uncounted = has_events[Family.BREATHING] and lacks_central_count(part)
+    if uncounted:
+        for measure in (Index.CAI, Index.CAHI, RuleRate.CAHI_4):
+            tally.rates[measure] = RateTally(tally.rates[measure].least, None, _NO_TYPES)
+        tally.shares.clear()
     for index, rate in part.scoring.reported.items():
         family = FAMILY_OF_INDEX[index]
         is_exact = index in tally.rates and not tally.rates[index].doubt
         counted_by_us = has_events[family] and (family is Family.BREATHING or is_exact)
         if index is Index.RDI:
             counted_by_us = has_events[Family.BREATHING] and index in tally.rates
+        if uncounted and index in _CENTRAL_KINDS:
+            counted_by_us = False
         clock_ms = _clock_ms(index, part)
         if clock_ms and not counted_by_us:
             tally.rates[index] = certain(night_at_rate(rate, clock_ms))
@@ -89,6 +101,18 @@ def _only_some_were_counted(part: Part) -> bool:
     counted = sum(scoring.counts.get(kind, 0) for kind in APNEAS) * MS_PER_HOUR / part.clock_ms
     totals = (*TOTAL_INDICES, Index.RDI) if part.study_type is StudyType.HOME_TEST else TOTAL_INDICES
     return any(scoring.reported.get(index, 0) > counted + REPORTED_TOLERANCE for index in totals)
+
+
+def lacks_central_count(part: Part) -> bool:
+    """Whether the lab's own central index shows that a count was left out, where it would be taken as 0."""
+    scoring = part.scoring
+    is_counts_only = scoring.has(BREATHING) and not scoring.events.among(BREATHING).any()
+    if not is_counts_only or scoring.counts.get(EventKind.APNEA):
+        return False
+    return any(
+        scoring.reported.get(index, 0) > REPORTED_TOLERANCE and not scoring.has(kinds)
+        for index, kinds in _CENTRAL_KINDS.items()
+    )
 
 
 def night_at_rate(rate: float, clock_ms: float) -> Night:

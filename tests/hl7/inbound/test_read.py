@@ -410,3 +410,20 @@ def test_any_no_leaves_the_problem_list_incomplete(answers, complete):
 def test_snomed_has_the_same_names_in_obx_and_dg1(system):
     facts = read(oru(*figures(), obx(f"763254009^^{system}", 12), f"DG1|1||38341003^^{system}")).facts
     assert (facts.epworth, Condition.HYPERTENSION in facts.conditions) == (12, True)
+
+
+@pytest.mark.parametrize(("index", "other"), [("cai", "cahi"), ("cahi", "cai")])
+def test_a_missing_central_count_is_0_unless_the_labs_own_index_says_otherwise(index, other):
+    counts = (SIX_HOURS, obx(OBSTRUCTIVE, 21), obx("obstructive-hypopnea", 60))
+    for agreeing in ((), (obx(index, 0, "/h"),)):
+        found = result_of(oru(*counts, *agreeing))
+        assert (found["indices"][index]["value"], found["central"]["value"], found["cautions"]) == (0, 0, [])
+    found = result_of(oru(*counts, obx(index, 18, "/h")))
+    assert (found["indices"][index]["value"], other in found["indices"], found.get("central")) == (
+        18,
+        False,
+        None,
+    )
+    assert found["decisions"]["central-apnea"]["standard"] == "needs-information"
+    assert "no count of them" in found["conclusion"]
+    assert not result_of(oru(SIX_HOURS, obx(index, 4, "/h")))["cautions"]
