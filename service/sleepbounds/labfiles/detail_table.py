@@ -154,7 +154,7 @@ _ALL = (
     Detail("start", "start", "Start of the recording", _start, "As 2026-03-01 22:30:00"),
     Detail("time-zone", "time_zone", "Time zone", _zone, "As America/New_York"),
     _choice("date-order", "date_order", "Order of dates", DateOrder),
-    _choice("stamped-at", "stamped_at", "An event's time marks its", StampedAt),
+    _choice("stamped-at", "stamped_at", "What an event's time marks", StampedAt),
     Detail(
         "epoch-seconds",
         "epoch_s",
