@@ -166,6 +166,26 @@ def test_a_search_takes_names_and_numbers_as_people_write_them(lab, monkeypatch)
     assert [list(rows_of(lab.page(link))) for link in people.xpath(".//a/@href")] == [["A-1"], ["A-4"]]
 
 
+def test_a_search_takes_what_is_copied_from_a_chart(lab):
+    lab.add("A-1", "Doe, Jane", "7700000", day=4)
+    lab.add("A-2", "Doe, Jane", "7700001", day=3, born="1961-12-25")
+    lab.add("A-3", "王, 小明", day=2)
+    lab.add("A-4", "김, 민준", day=1)
+    lab.add("12-1-2026", "Roe7, Ann2")
+    assert lab.found(q="doe 25/12/61") == "A-2"
+    searches = {
+        "A-1": ["Doe 1970-06-01", "doe, jane (DOB: 6/1/1970)", "1.6.1970 doe", "MRN 7700000", "mrn:7700000"],
+        "A-2": ["Jane Doe born 25 Dec 1961", "Doe, Dec 25, 1961", "#7700001", "Doe MRN7700001", "Acc A-2"],
+        "A-3": ["王小明", "小明王", "王小", "王 小明", "王小明 1970-06-01"],
+        "A-4": ["김민준"],
+        "A-1 A-2": ["doe"],
+        "12-1-2026": ["12-1-2026", "ann2 roe7", "Roe7"],
+        "": ["Doe 1970-06-02", "Roe 7700000", "7700000 1961-12-25", "MRN 770000", "王大明", "doe 31/31/1970"],
+    }
+    for expected, texts in searches.items():
+        assert {text: lab.found(q=text) for text in texts} == dict.fromkeys(texts, expected)
+
+
 def test_any_key_finds_all_of_a_persons_studies_and_fhir_takes_a_number_that_one_person_has(lab, service):
     def reports(number):
         answer = lab.client.get("/fhir/DiagnosticReport", query_string={"patient:identifier": number})
@@ -207,6 +227,8 @@ def test_a_study_with_no_result_is_not_missed(lab, service, runner):
     assert notice.startswith("1 study could not be analysed. 1 study is waiting")
     assert "A later revision failed" in lab.rows()["revised"]
     assert "revised" not in text_of(lab.page(q="WAITS").get_element_by_id("unanalysed"))
+    send(service, study_of("W-1"))
+    assert "W-1" in text_of(lab.page(q="Accession W-1").get_element_by_id("unanalysed"))
 
 
 def test_pages_go_both_ways_and_a_new_study_shifts_nothing(lab, monkeypatch):

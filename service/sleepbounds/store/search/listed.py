@@ -5,16 +5,17 @@ looked up for each. It is chosen here, since a planner cannot know how rare a te
 """
 
 from collections.abc import Collection, Iterable, Sequence
+from datetime import date
 from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
-from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, literal, select
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, literal, or_, select
 
 from sleepbounds.record.entries import Hold
 from sleepbounds.record.listing import ALL, UNDATED, keys_start
 from sleepbounds.store.acts import IS_HELD, is_reviewed, is_undone
 from sleepbounds.store.patients import is_study_of
-from sleepbounds.store.schema import acts, analyses, deliveries, studies, worklist
+from sleepbounds.store.schema import acts, analyses, deliveries, patient_keys, studies, worklist
 from sleepbounds.store.search.matching import Condition, rows_after
 from sleepbounds.store.search.verdicts import ReportPeriod
 from sleepbounds.store.work.deliveries import DeliveryState
@@ -75,6 +76,18 @@ UNDELIVERED = Among(select(LATEST).select_from(studies).where(studies.c.id.in_(_
 
 def of_patients(keys: Collection[str]) -> Among:
     return Among(select(LATEST).select_from(studies).where(is_study_of(*keys)))
+
+
+def maybe_born_on(days: Collection[date]) -> Only:
+    """A study that gave no birth date passes, so that a search misses nobody."""
+    first, last = patient_keys.c["born_from", "born_until"]
+    revision = analyses.alias("revision")
+    given = select(func.count(first)).join_from(
+        revision, patient_keys, patient_keys.c.job_id == revision.c.id
+    )
+    given = given.where(revision.c.study_id == studies.c.id)
+    fitting = given.where(or_(*((first <= day) & (last >= day) for day in days)))
+    return Only((given.scalar_subquery() == 0) | (fitting.scalar_subquery() > 0))
 
 
 def sent_with(keys: Iterable[str], number: str) -> Among:
