@@ -36,6 +36,16 @@ def test_a_browser_gets_a_page_whose_link_works(client, sign_in, method, path, s
     assert client.get(link, follow_redirects=True).status_code == 200
 
 
+@pytest.mark.parametrize(("method", "action"), [("POST", "/save"), ("POST", ""), ("GET", "/print")])
+def test_an_upload_that_is_gone_leads_to_a_new_one(client, sign_in, method, action):
+    sign_in()
+    gone = "/app/upload/" + "0" * 32
+    answer = client.open(
+        gone + action, method=method, headers={"Referer": f"http://localhost{gone}?version=1"}
+    )
+    assert way_on(answer, 404) == "/app/upload"
+
+
 def test_under_app_any_client_gets_a_page_and_elsewhere_a_program_does_not(service):
     program = create_app(service).test_client()
     way_on(program.get("/app/nothing"), 404)

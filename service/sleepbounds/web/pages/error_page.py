@@ -93,6 +93,10 @@ def _for_a_person(error: Exception, status: int) -> str | None:
 
 def _way_back(status: int) -> tuple[str, str] | None:
     """The words and the address of a link to where the user was."""
+    if status in (404, 410) and request.url_rule and request.view_args:
+        # What the address names is gone, and so is every page under it.
+        above = own_page(request.url_rule.rule.partition("/<")[0])
+        return ("Start again", above) if above else None
     address = own_page(this_page())
     if address and (request.method == "POST" or status == 405):
         return "Back to the page", address
