@@ -329,3 +329,20 @@ def test_a_damaged_bundle_is_analysed_or_refused_and_never_crashes(seed):
         except InputError:
             outcomes.add("refused")
     assert outcomes == {"analysed", "refused"}
+
+
+def test_a_value_may_give_our_code_as_text():
+    def as_text(rule):
+        header = study(component=[{"code": concept("hypopnea-rule"), "valueString": rule}])
+        marks = [
+            observation(code, effectivePeriod=period(0, 6 * HOUR), valueString=text)
+            for code, text in (("sleep-stage", "n2"), ("body-position", "supine"))
+        ]
+        return read(bundle(header, *marks, events("hypopnea", 30, 6)))
+
+    coded = bundle(
+        study(rule="4-percent"), sleep(6), position("supine", 0, 6 * HOUR), events("hypopnea", 30, 6)
+    )
+    assert study_digest(as_text("4-percent")) == study_digest(read(coded))
+    with pytest.raises(UnsoundError, match="is none of"):
+        as_text("hypopnea")

@@ -79,6 +79,10 @@ class CodeMap:
         known = SYNONYMS | self._site
         return [key for key, meaning in known.items() if meaning in meanings and key[0]]
 
+    def meaning_of_value(self, value: Concept, place: str) -> str | None:
+        """A value may also be our own code as plain text, since its element says what kind it is."""
+        return self.meaning(value, place) or (None if value.coding else MEANINGS.get(value.text))
+
     def meaning(self, concept: Concept, place: str) -> str | None:
         keys = [(coding.system, coding.code) for coding in concept.coding] or [("", concept.text)]
         for table in (_OWN, self._site, SYNONYMS):

@@ -63,7 +63,7 @@ class MarkReader:
             at, first = first_of(alike)
             place = entry_path(at)
             value = values.concept(first, place)
-            meaning = self._codes.meaning(value, place)
+            meaning = self._codes.meaning_of_value(value, place)
             if not values.has_value(first):
                 name = Term.SLEEP_STAGE if vocabulary is Stage else Term.BODY_POSITION
                 self._draft.skip(name, "it has no value", len(alike))

@@ -62,7 +62,7 @@ def concept(valued: Valued, place: str) -> Concept:
 
 def coded(valued: Valued, vocabulary: type[_Code], codes: CodeMap, place: str) -> _Code:
     value = concept(valued, place)
-    meaning = codes.meaning(value, place)
+    meaning = codes.meaning_of_value(value, place)
     if not isinstance(meaning, vocabulary):
         cause = f"the value {quoted(describe(value), 120)} is none of {', '.join(vocabulary)}; "
         raise UnsoundError((cause, HOW_TO_MAP), place)
