@@ -50,6 +50,8 @@ def test_the_evidence_holds_every_revision_and_nothing_of_anyone_else(export, ch
     assert check(evidence).stdout.endswith("2 records opened: all holds.\n")
     whole = check(export("Patient/ann", "--with-withdrawn"))
     assert (whole.exit_code, "withdrawal of" in whole.stdout) == (0, True)
+    assert max(map(len, whole.stdout.splitlines())) <= 120
+    assert "\n    osa-adult: " in whole.stdout
 
 
 @pytest.mark.parametrize("setup", ["embedded"])

@@ -235,3 +235,17 @@ def test_a_newline_stays_in_its_cell_and_the_csv_names_each_column_once(settings
     # One uncertain study of one: Clopper and Pearson's lower bound is the tail itself.
     (uncertain,) = (row for row in rows if row["row"] == "uncertain")
     assert float(uncertain["share_lower"]) == pytest.approx(0.025)
+
+
+@embedded_only
+def test_decisions_outside_the_period_are_counted_in_every_form(settings, service, store, tmp_path):
+    store(3, "A")
+    rows = "study,date,decision\nA,2026-03-31,denied\nA,2026-04-01,approved\nA,2026-04-02,approved\n"
+    (tmp_path / "decisions.csv").write_text(rows)
+    march = ("audit", "report", "--to", "2026-03-31", "--decisions", str(tmp_path / "decisions.csv"))
+    assert "Not reviewed: 2 decisions dated outside this period" in run_command(settings, *march).stdout
+    sheet = csv.DictReader(run_command(settings, *march, "--format", "csv").stdout.splitlines())
+    assert [row["count"] for row in sheet if row["row"] == "decisions_outside_period"] == ["2"]
+    client, auditor = create_app(service).test_client(), headers_for(service, scopes=[Scope.AUDIT])
+    review = client.post("/audit/report?to=2026-03-31", data=rows, headers=auditor).json["decisions"]
+    assert (review["decisions"], review["outside_period"]) == (1, 2)

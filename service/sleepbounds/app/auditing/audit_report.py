@@ -65,10 +65,10 @@ def audit_report(
     summary = period_report(service, question.rule, question.period)
     review, rows = None, list(question.decisions or ())
     if question.decisions is not None:
-        taken = [row for row in rows if isinstance(row, TakenDecision) and question.period.holds(row.day)]
-        review = review_of(
-            _counting(review_decisions(service, taken, question.rule, question.policy), advance)
-        )
+        taken = [row for row in rows if isinstance(row, TakenDecision)]
+        within = [row for row in taken if question.period.holds(row.day)]
+        reviewed = _counting(review_decisions(service, within, question.rule, question.policy), advance)
+        review = review_of(reviewed, outside_period=len(taken) - len(within))
         log_cases(service, access, (each.case for each in review.listed if each.case))
     unreadable = [row for row in rows if isinstance(row, InputError)]
     withheld: list[int] = []
@@ -131,6 +131,12 @@ def _table_rows(summary: PeriodReport) -> Iterator[dict[str, object]]:
 
 
 def _decision_rows(report: AuditReport) -> Iterator[dict[str, object]]:
+    if report.review:
+        yield {
+            "section": "left-out",
+            "row": "decisions_outside_period",
+            "count": report.review.outside_period,
+        }
     for reviewed in report.review.listed if report.review else ():
         row = asdict(reviewed) | (asdict(reviewed.case) if reviewed.case else {})
         for finding in reviewed.findings:

@@ -52,20 +52,22 @@ class Review(Struct, frozen=True):
     reconstructed: int
     listed: list[ReviewedDecision]
     """The decisions with a finding."""
+    outside_period: int
+    """The rows that were not reviewed, because of their date."""
 
     @property
     def holds(self) -> bool:
         return not (self.counts[ReviewFinding.UNSUPPORTED] or self.counts[ReviewFinding.UNMATCHED])
 
 
-def review_of(decisions: Iterable[ReviewedDecision]) -> Review:
+def review_of(decisions: Iterable[ReviewedDecision], outside_period: int) -> Review:
     listed, reconstructed = [], Counter[bool]()
     for reviewed in decisions:
         reconstructed[reviewed.reconstructed] += 1
         if reviewed.findings:
             listed.append(reviewed)
     counts = {finding: sum(finding in each.findings for each in listed) for finding in ReviewFinding}
-    return Review(reconstructed.total(), counts, reconstructed[True], listed)
+    return Review(reconstructed.total(), counts, reconstructed[True], listed, outside_period)
 
 
 class _NoMatch(Exception):

@@ -79,6 +79,9 @@ def _review(review: Review) -> Iterator[str]:
             " stand in for the record (marked reconstructed)."
         )
     yield paragraph(opening)
+    if review.outside_period:
+        skipped = counted(review.outside_period, "decision")
+        yield f"Not reviewed: {skipped} dated outside this period. Widen --from and --to."
     for finding, title in _FINDING_TITLES.items():
         yield f"{title}: {review.counts[finding]:,}"
         if listed := [each for each in review.listed if finding in each.findings]:
@@ -170,21 +173,27 @@ def erasure_line(record: Record[ErasureEntry]) -> str:
 
 
 def evidence_text(records: Sequence[Record[Entry]]) -> str:
-    rows = [(str(each.number), minute(each.sealed_at), *_evidence_cells(each)) for each in records]
-    return table(("Record", "Sealed", "Patient", "What", "Says"), rows, ">")
+    return "\n\n".join(map(_evidence_block, records))
 
 
-def _evidence_cells(record: Record[Entry]) -> tuple[str, str, str]:
+def _evidence_block(record: Record[Entry]) -> str:
+    patient, what, says = _evidence_parts(record)
+    lines = [f"Record {record.number}, sealed {minute(record.sealed_at)}: {patient}", f"  {what}"]
+    return "\n".join(
+        paragraph(line, "      ") for line in (*lines, *(f"    {each}" for each in says if each))
+    )
+
+
+def _evidence_parts(record: Record[Entry]) -> tuple[str, str, list[str]]:
+    """Whose the record is, what it is, and what it says."""
     entry = record.entry
     if isinstance(entry, entries.Review | entries.Attestation):
-        return entry.patient, f"{entry.kind()} of {entry.report_id} by {entry.caller}", entry.reason
+        return entry.patient, f"{entry.kind()} of {entry.report_id} by {entry.caller}", [entry.reason]
     if isinstance(entry, Act):
-        return entry.patient, " to ".join(filter(None, (entry.kind(), entry.other))), entry.reason
+        return entry.patient, " to ".join(filter(None, (entry.kind(), entry.other))), [entry.reason]
     if isinstance(entry, WithdrawalEntry):
-        return entry.patient, f"withdrawal of {', '.join(entry.reports)}", entry.reason
+        return entry.patient, f"withdrawal of {', '.join(entry.reports)}", [entry.reason]
     assert isinstance(entry, AnalysisEntry), "the check refuses any other kind"
     decisions = result_in(record).decisions.items()
-    verdicts = ", ".join(
-        f"{rule} {each.verdict}" for rule, each in decisions if each.verdict != "not-applicable"
-    )
+    verdicts = [f"{rule}: {each.verdict}" for rule, each in decisions if each.verdict != "not-applicable"]
     return entry.study.patient, f"report {entry.id}, revision {entry.revision}", verdicts

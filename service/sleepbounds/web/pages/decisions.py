@@ -91,7 +91,7 @@ def _with_decisions(form: Form, data: bytes) -> AuditQuery | None:
 
 def _review_page(asked: AuditQuery, report: AuditReport, **values: object) -> Response:
     service, review = current_service(), report.review
-    assert review and asked.decisions is not None
+    assert review
     shown = {
         finding: [each for each in review.listed if finding in each.findings][:MOST_SHOWN]
         for finding in ReviewFinding
@@ -112,7 +112,6 @@ def _review_page(asked: AuditQuery, report: AuditReport, **values: object) -> Re
         stored={each: stored_report(service, each) for each in ids},
         subject_of=subject_of,
         unreadable=[_in_the_forms_words(error) for error in report.unreadable],
-        outside=len(list(asked.decisions)) - len(report.unreadable) - review.decisions,
         **values,
     )
 
