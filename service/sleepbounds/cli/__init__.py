@@ -65,6 +65,8 @@ def _imported(command_name: str) -> click.Command:
     name = command_name.replace("-", "_") + ("_" if iskeyword(command_name) else "")
     gc.disable()
     try:
+        # At the end of a long chain of imports this can take 50 ms more, as Python keeps resizing its stack.
+        import_module("scipy.special")
         command: click.Command = getattr(import_module(f"{__name__}.commands.{name}"), name)
     finally:
         gc.freeze()

@@ -59,7 +59,7 @@ def _process(
 ) -> list[_Outcome[_Result]]:
     """Read the studies, then apply `work`. This may run in another process, so it prints nothing.
 
-    Reading them all first is a tenth quicker, since each step's code stays in the processor's cache.
+    Reading them all first is a little quicker, since each step's code stays in the processor's cache.
     """
     read = [_read(piece, reader, details, basis) for piece in pieces]
     return [(None, each) if isinstance(each, InputError) else _worked(work, *each) for each in read]

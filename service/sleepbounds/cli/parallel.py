@@ -6,14 +6,15 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
 from itertools import chain, islice
+from multiprocessing import get_all_start_methods
 from typing import Any, TypeVar
 
 _Item = TypeVar("_Item")
 _Batch = TypeVar("_Batch")
 _Result = TypeVar("_Result")
 
-# A batch is about 50 ms of work. One process finishes this many before new ones could import NumPy.
-_FEWEST_BATCHES_FOR_POOL = 12
+# A batch is about 50 ms of work. A forked process starts at once, but any other must first import NumPy.
+_FEWEST_BATCHES_FOR_POOL = 4 if get_all_start_methods()[0] == "fork" else 12
 _BATCHES_AHEAD_PER_WORKER = 3
 
 _work: Callable[[Any], Any]
