@@ -12,7 +12,7 @@ from sqlalchemy import Connection, exists, func, or_, select, text, update
 
 from sleepbounds.store.engine.database import is_storable
 from sleepbounds.store.schema import jobs, studies
-from sleepbounds.store.work.jobs import JobState
+from sleepbounds.store.work.jobs import UNFINISHED, JobState
 
 
 class ParkedJob(NamedTuple):
@@ -55,7 +55,7 @@ def unanalysed(connection: Connection) -> list[Unanalysed]:
     study = studies.alias("study")
     rows = select(jobs.c.id, *study.c["id", "patient", "identifier_value"], jobs.c.received_at)
     rows = rows.join_from(jobs, study, study.c.id == jobs.c.study_id)
-    kinds = {True: rows.where(*_PARKED), False: rows.where(jobs.c.due_at.is_not(None))}
+    kinds = {True: rows.where(*_PARKED), False: rows.where(UNFINISHED)}
     found = [
         Unanalysed._make((*row, kind)) for kind, query in kinds.items() for row in connection.execute(query)
     ]

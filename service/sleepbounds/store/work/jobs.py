@@ -6,7 +6,7 @@ queued ── claim ──> running ── end ──> done or failed
 """
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -70,7 +70,8 @@ class Backlog(NamedTuple):
 
 _COLUMNS = jobs.c[Job.__struct_fields__]
 _THIS = jobs.c.id == bindparam("job_id")
-_UNFINISHED = jobs.c.due_at.is_not(None)
+# A range, since PostgreSQL reads the whole table for IS NOT NULL until it has statistics, as after an import.
+UNFINISHED = jobs.c.due_at.between(datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC))
 _QUEUED = jobs.c.state == JobState.QUEUED.value
 _DUE = jobs.c.due_at <= bindparam("now")
 _EXPIRED = _DUE & (jobs.c.state == JobState.RUNNING.value)
@@ -83,7 +84,7 @@ _WITH_SUBMISSION = (
     .where(jobs.c.submission == bindparam("submission"))
     .order_by(jobs.c.received_at, jobs.c.revision)
 )
-_COUNT = select(func.count()).select_from(jobs).where(_UNFINISHED)
+_COUNT = select(func.count()).select_from(jobs).where(UNFINISHED)
 _BACKLOG = _COUNT.add_columns(func.min(jobs.c.received_at))
 _CLAIM = (
     update(jobs)
@@ -137,7 +138,7 @@ def durations_s(connection: Connection, since: datetime, limit: int) -> list[flo
 
 
 def longest_queued(connection: Connection) -> str | None:
-    longest = select(jobs.c.id).where(_UNFINISHED, _QUEUED).order_by(jobs.c.due_at).limit(1)
+    longest = select(jobs.c.id).where(UNFINISHED, _QUEUED).order_by(jobs.c.due_at).limit(1)
     job_id: str | None = connection.scalar(longest)
     return job_id
 
@@ -178,7 +179,7 @@ def allow_delivery(connection: Connection, job_id: str) -> None:
 
 def fail_unfinished(connection: Connection, study_id: str, now: datetime, failure: str) -> None:
     """End a study's jobs, whoever holds them. The caller holds `Lock.CHAIN`, so none is about to finish."""
-    failed = update(jobs).where(jobs.c.study_id == study_id, _UNFINISHED)
+    failed = update(jobs).where(jobs.c.study_id == study_id, UNFINISHED)
     connection.execute(
         failed.values(state=JobState.FAILED, lease=None, due_at=None, ended_at=now, failure=failure)
     )
