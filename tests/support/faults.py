@@ -171,8 +171,14 @@ class Site:
         os.kill(until(lambda: children(self.deployment.web), "a child")[0], signal.SIGKILL)
 
     def kill_worker(self):
+        """It waits for the new one, which would exit if the database went away while it starts."""
         self._kill_in_mid_job(self.deployment.worker)
+        before = self._workers_started()
         self.deployment.start_worker()
+        until(lambda: self._workers_started() > before, "the new worker")
+
+    def _workers_started(self):
+        return self.deployment.log_path.read_text().count('"working"')
 
     def kill_embedded(self):
         self._kill_in_mid_job(self.deployment.web)
