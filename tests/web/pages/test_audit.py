@@ -23,6 +23,7 @@ from tests.support import bundles as b
 from tests.support.report_cases import MARKUP, words
 from tests.support.service import run_command, send
 from tests.support.tampering import drop_guards, edit_record
+from tests.web.pages.test_study import doubt
 
 # In 6 h: clearly under 15, uncertain under it, uncertain over it, and clearly over it.
 EVENTS = {"a": 12, "b": 84, "c": 96, "d": 300}
@@ -296,3 +297,23 @@ def test_a_broken_seal_withholds_that_study_alone_from_a_review_or_a_report(
     assert (sound["study"], withheld["section"]) == ("c-1", "withheld")
     printed = run_command(settings, "audit", "report", "--format", "json")
     assert (printed.exit_code, json.loads(printed.stdout)["withheld"]) == (1, [2])
+
+
+def test_a_held_study_is_listed_without_its_figures_and_a_review_says_that_it_is_held(
+    service, client, sign_in, reports
+):
+    doubt(service, reports["b"], "another birth date")
+    sign_in()
+    shown = client.get("/app/cohort")
+    cases = part(shown, '<table id="cases".*?</table>')
+    assert listed(shown) == "bc"
+    assert ("Held" in cases, "14.0" in cases, "16.0" in cases, cases.count("Standard:")) == (
+        True,
+        False,
+        True,
+        1,
+    )
+    held, other = rows(client.get(link(shown, "Download all")))
+    assert (held["report"], held["value"], held["standard"], other["value"]) == (reports["b"], "", "", "16.0")
+    assert "is held" in held["notes"]
+    assert words(review(client, DECISIONS, "").text).count("study is held") == 1

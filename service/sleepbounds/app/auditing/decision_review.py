@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sleepbounds.app.auditing.period_report import Case, case_of
+from sleepbounds.app.patients.holds import HELD_NOTE, is_held
 from sleepbounds.app.results.rule_of_the_day import NoRuleError, result_under, rule_of_the_day
 from sleepbounds.app.results.stored_reports import StoredReport, stored_report
 from sleepbounds.app.service import Service
@@ -169,7 +170,11 @@ def _reviewed(
         ReviewFinding.UNSUPPORTED: row.approved != (verdict == Verdict.ELIGIBLE),
         ReviewFinding.UNCERTAIN_DENIAL: verdicts.uncertain and not row.approved,
     }
-    notes = {"the scoring was preliminary": result.preliminary, "withdrawn since": bool(stored.withdrawal)}
+    notes = {
+        "the scoring was preliminary": result.preliminary,
+        "withdrawn since": bool(stored.withdrawal),
+        HELD_NOTE: not stored.withdrawal and is_held(service, stored.entry.study_id),
+    }
     return replace(
         row,
         findings=tuple(finding for finding, holds in findings.items() if holds),

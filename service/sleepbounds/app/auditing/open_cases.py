@@ -6,6 +6,7 @@ from typing import NamedTuple
 from sleepbounds.app.access.access_log import Access
 from sleepbounds.app.auditing.audit_report import as_cell, log_cases
 from sleepbounds.app.auditing.period_report import Case, case_of, withheld_note
+from sleepbounds.app.patients.holds import HELD_NOTE, is_held
 from sleepbounds.app.results.stored_reports import result_to_show
 from sleepbounds.app.service import Service
 from sleepbounds.record.rows import finding_of
@@ -24,7 +25,8 @@ CSV_COLUMNS = (*_WHO, *_CASE, "uncertain", "missing", "notes")
 class OpenCase(NamedTuple):
     case: Case
     subject: Subject
-    result: Result
+    result: Result | None
+    """None while the study is held, since its figures may not be this patient's."""
 
 
 class CasePage(NamedTuple):
@@ -45,7 +47,8 @@ def open_cases(service: Service, rule: str, period: ReportPeriod, after: int, si
             record = service.reader.analysis(number)
             result = result_to_show(service.archive, record)
             subject = subject_of(result, result.heading)
-            page.cases.append(OpenCase(case_of(record.entry, rule, result), subject, result))
+            shown = None if is_held(service, record.entry.study_id) else result
+            page.cases.append(OpenCase(case_of(record.entry, rule, result), subject, shown))
         except DamagedError:
             page.withheld.append(number)
     return page
@@ -70,11 +73,14 @@ def open_cases_csv(
 
 def _cells(each: OpenCase, named: bool) -> dict[str, Cell]:
     case, subject, result = each
-    ruling = result.decisions[case.rule]
     who = (subject.name, subject.number, subject.authority, case.patient, subject.birth, case.study)
+    whose: dict[str, Cell] = dict(zip(_WHO, who, strict=True)) if named else {}
+    if result is None:
+        return {**whose, "report": case.report, "date": as_cell(case.date), "notes": HELD_NOTE}
+    ruling = result.decisions[case.rule]
     return {
         **{name: as_cell(getattr(case, name)) for name in _CASE},
-        **(dict(zip(_WHO, who, strict=True)) if named else {}),
+        **whose,
         "uncertain": ruling.uncertain,
         "missing": "; ".join(ruling.missing),
     }

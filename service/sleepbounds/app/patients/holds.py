@@ -15,6 +15,7 @@ from sleepbounds.store.studies import StudyRow
 from sleepbounds.store.work import deliveries, identity_checks, jobs
 
 CHECKER = "identity check"
+HELD_NOTE = "the study is held, since it may be someone else's"
 SENT_UNDER_TWO = "it was sent under two patients whose merge has been undone"
 
 log = structlog.get_logger()
@@ -41,6 +42,11 @@ def hold(connection: Connection, study_id: str, grounds: Grounds) -> bool:
 
 def doubts_of(connection: Connection, study_id: str) -> list[str]:
     return [each.reason for each in acts.standing(acts.of_study(connection, study_id), Hold)]
+
+
+def is_held(service: Service, study_id: str) -> bool:
+    with service.database.reading() as connection:
+        return bool(doubts_of(connection, study_id))
 
 
 def undo_holds(connection: Connection, study_id: str, grounds: Grounds, doubts: Collection[str]) -> None:
