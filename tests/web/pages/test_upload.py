@@ -187,6 +187,20 @@ def test_an_erasure_takes_the_uploads_that_may_be_the_patients(service, runner, 
     assert kept(service) == 1
 
 
+@pytest.mark.parametrize(("first", "second"), [("77", "88"), ("88", "77")])
+def test_an_erasure_takes_an_upload_of_which_any_version_names_the_patient(
+    service, runner, settings, client, upload, first, second
+):
+    job = send(service, counted_study(patient="77"))
+    runner.run(job.id)
+    withdraw(service, job.id, "never happened", "test")
+    path = upload(NIGHT, patient=first).request.path
+    client.post(path, data={"patient": second}, follow_redirects=True)
+    client.get(f"{path}?version={1 if first == '88' else 2}")
+    assert run_command(settings, "erase", job.id, "--reason", "asked", "--confirm").exit_code == 0
+    assert kept(service) == 0
+
+
 def test_no_pdf_is_offered_that_cannot_be_made(upload, monkeypatch):
     monkeypatch.setitem(sys.modules, "weasyprint", None)
     text = words(upload(NIGHT).text)

@@ -54,7 +54,9 @@ def enter(service: Service, upload: Upload, entries: Entries) -> int:
 
 
 def note_use(service: Service, upload: Upload, patient: Patient | None) -> None:
-    numbers = set(map(bare_value, keys_of(patient))) if patient else set()
+    """`patient` is that of the version in view. An erasure must also find one whom another version names."""
+    typed = (text for entries in upload.versions.values() for text in entries.get("patient", ()))
+    numbers = set(map(bare_value, (*keys_of(patient), *typed))) if patient else set()
     with service.database.writing(Lock.UPLOADS) as connection:
         uploads.touch(connection, upload.id, numbers, service.now())
 
