@@ -29,6 +29,7 @@ from tests.support.report_cases import MARKUP
 from tests.support.samples import model_interval
 from tests.support.service import abandon, counted_study, send
 from tests.support.tampering import sql
+from tests.web.pages.test_audit import logged_patients
 
 pytestmark = pytest.mark.parametrize("setup", ["embedded", "cluster"])
 
@@ -291,3 +292,11 @@ def test_an_earlier_releases_store_is_listed_by_the_workers(setup, new_settings,
         named = next(link for link in links if ", " in link.text)
         assert named.get("href") in lab.page(q=named.text).xpath("//th/a/@href")
         assert [fault.cause for fault in Verification(service) if "worklist" in fault.cause] == []
+
+
+def test_whoever_is_offered_as_a_choice_is_in_the_access_log(lab):
+    lab.add("A-1", number="7700000")
+    lab.add("A-2", "Roe, Ann", "7700000", OTHER, day=40)
+    people = lab.page(q="7700000", to="2026-03-31").get_element_by_id("people")
+    assert "Patient/A2" in text_of(people)
+    assert {"Patient/A1", "Patient/A2"} <= logged_patients(lab.service, "GET /app")

@@ -96,4 +96,7 @@ def _address(state: State | None = None, **places: Place) -> str:
 
 def _patients_shown(found: Worklist) -> list[str]:
     analysed = [row.sealed.patient for row in found.rows if row.sealed]
-    return analysed + [job.patient for job in found.unanalysed[:_MOST_UNANALYSED]]
+    # Each person who has the number is offered as a choice, even one with no study on this page.
+    choices = found.people if len(found.people) > 1 else ()
+    offered = [key for keys in choices if set(keys).isdisjoint(analysed) for key in keys]
+    return analysed + offered + [job.patient for job in found.unanalysed[:_MOST_UNANALYSED]]
