@@ -74,3 +74,16 @@ def test_nothing_is_kept_unless_our_own_form_lately_timed_out(service, client, t
         service.now.advance(10 * 3600)
     assert after_in(post_late(client, **headers)) == FORM
     assert rows(service, uploads) == []
+
+
+def test_a_strangers_form_is_not_read(client):
+    client.set_cookie("sleepbounds_session", "made-up", path="/app")
+    body = io.BytesIO(b"epworth=12")
+    answer = client.post(FORM, input_stream=body, content_type="application/x-www-form-urlencoded")
+    assert (answer.status_code, body.tell()) == (401, 0)
+
+
+@pytest.mark.parametrize("action", ["withdraw", "release"])
+def test_a_reason_is_offered_as_what_it_will_do(client, token, action):
+    refused = client.post(f"/app/analyses/{'0' * 32}/{action}", data={"reason": "asked the lab"})
+    assert f"Reason to {action} asked the lab" in words(sign_in_after(client, refused, token).text)

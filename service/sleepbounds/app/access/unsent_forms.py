@@ -6,7 +6,6 @@ It is kept as an upload is, so it is bounded in size and age, and an erasure rem
 import msgspec
 from msgspec import Struct
 
-from sleepbounds.app.access.sessions import timed_out_caller
 from sleepbounds.app.intake import uploads
 from sleepbounds.app.service import Service
 from sleepbounds.auth import Caller
@@ -19,10 +18,8 @@ class UnsentForm(Struct):
     had_files: bool
 
 
-def keep(service: Service, secret: str, form: UnsentForm) -> str | None:
-    """Give its id. None unless `secret` is that of a session which has timed out."""
-    if (sender := timed_out_caller(service, secret)) is None:
-        return None
+def keep(service: Service, sender: Caller, form: UnsentForm) -> str:
+    """Give its id."""
     return uploads.keep(service, _owner(sender), {"form": msgspec.json.encode(form)}, {}).id
 
 

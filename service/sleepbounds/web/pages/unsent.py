@@ -8,6 +8,7 @@ from werkzeug import Response
 from werkzeug.exceptions import HTTPException
 
 from sleepbounds.app.access import unsent_forms
+from sleepbounds.app.access.sessions import timed_out_caller
 from sleepbounds.auth import Scope
 from sleepbounds.store import UnavailableError
 from sleepbounds.web.context import current_service
@@ -27,11 +28,14 @@ def keep_what_was_typed() -> str | None:
         return this_address()
     # This is part of answering an error, so it must not raise another.
     with suppress(HTTPException, UnavailableError, OSError):
+        # Anyone may post here, so the body is read only once its sender is known.
+        if (sender := timed_out_caller(current_service(), request.cookies[COOKIE])) is None:
+            return None
         form = unsent_forms.UnsentForm(
             this_address(), list(request.form.items(multi=True)), any(request.files.values())
         )
-        is_filled = any(value for _, value in form.fields)
-        if is_filled and (kept := unsent_forms.keep(current_service(), request.cookies[COOKIE], form)):
+        if any(value for _, value in form.fields):
+            kept = unsent_forms.keep(current_service(), sender, form)
             return f"{UNSENT}/{kept}?{urlencode({'page': this_page()})}"
     return None
 
