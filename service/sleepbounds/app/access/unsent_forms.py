@@ -29,9 +29,8 @@ def find(service: Service, caller: Caller, form_id: str) -> UnsentForm | None:
 
 
 def discard(service: Service, caller: Caller, form_id: str) -> None:
-    if kept := uploads.find(service, _owner(caller), form_id):
-        uploads.discard(service, kept)
+    uploads.discard(service, _owner(caller), form_id)
 
 
 def _owner(caller: Caller) -> str:
-    return f"unsent forms of {(caller.name, caller.subject)!r}"
+    return f"unsent forms of {uploads.owner_of(caller)}"

@@ -86,16 +86,25 @@ def _history_of(
 
 def of_person(connection: Connection, history: History, study: Study, person: Collection[str]) -> History:
     """The history, with what follows from all the keys of the study's patient."""
+    return history._replace(person=person, has_twin=_has_twin(connection, study, person))
+
+
+def _has_twin(connection: Connection, study: Study, person: Collection[str]) -> bool:
+    if study.identifier or not study.start:
+        return False
     identity = identify(study)
-    others = set(person) - {identity.patient} if study.start and not study.identifier else ()
-    keys = (study_key(replace(identity, patient=other), content_digest="") for other in others)
-    return history._replace(person=person, has_twin=any(studies.find_live(connection, key) for key in keys))
+    twins = (replace(identity, patient=other) for other in person if other != identity.patient)
+    return any(studies.find_live(connection, study_key(twin, content_digest="")) for twin in twins)
 
 
 def current_revision(connection: Connection, study_id: str) -> Job | None:
     """A job that has not ended yet counts as a revision."""
-    revisions = not_failed(jobs.of_study(connection, study_id))
-    return current_of(revisions) if revisions else None
+    return _current_among(jobs.of_study(connection, study_id))
+
+
+def _current_among(revisions: Sequence[Job]) -> Job | None:
+    standing = not_failed(revisions)
+    return current_of(standing) if standing else None
 
 
 def live_study(connection: Connection, key: str) -> tuple[StudyRow | None, list[Job]]:
@@ -105,9 +114,9 @@ def live_study(connection: Connection, key: str) -> tuple[StudyRow | None, list[
 
 def inherited(connection: Connection, revisions: Sequence[Job]) -> Supplement:
     """What a new scoring takes over from these revisions: the EHR's answer, and the added facts."""
-    if not (standing := not_failed(revisions)):
+    if not (current := _current_among(revisions)):
         return Supplement(ehr_asked=False)
-    return replace(supplement_of(connection, current_of(standing)), made_final=None, amended_by=())
+    return replace(supplement_of(connection, current), made_final=None, amended_by=())
 
 
 def supplement_of(connection: Connection, job: Job) -> Supplement:

@@ -12,6 +12,7 @@ from sleepbounds.app.intake.submit import Submission, submit
 from sleepbounds.app.results.documents import Documents
 from sleepbounds.app.results.stored_reports import REPORT_ID
 from sleepbounds.app.service import Service
+from sleepbounds.auth import Caller
 from sleepbounds.errors import InputError
 from sleepbounds.ingest.filing import Filing
 from sleepbounds.ingest.payload import Payload
@@ -28,6 +29,11 @@ from sleepbounds.study.patient_key import bare_value
 
 MOST_VERSIONS = 20
 ONE_STUDY = "choose the file of one study, or all the files of one export"
+
+
+def owner_of(caller: Caller) -> str:
+    """One client's token may act for several people."""
+    return repr((caller.name, caller.subject))
 
 
 def keep(service: Service, owner: str, files: dict[str, bytes], entries: Entries) -> Upload:
@@ -61,9 +67,10 @@ def note_use(service: Service, upload: Upload, patient: Patient | None) -> None:
         uploads.touch(connection, upload.id, numbers, service.now())
 
 
-def discard(service: Service, upload: Upload) -> None:
-    with service.database.writing(Lock.UPLOADS) as connection:
-        uploads.remove(connection, upload.id)
+def discard(service: Service, owner: str, upload_id: str) -> None:
+    if find(service, owner, upload_id):
+        with service.database.writing(Lock.UPLOADS) as connection:
+            uploads.remove(connection, upload_id)
 
 
 def first_of(files: Mapping[str, bytes]) -> str:

@@ -18,11 +18,10 @@ from sleepbounds.tabular.decisions import read_decisions
 from sleepbounds.tabular.spelling import DateOrder
 from sleepbounds.web.context import current_service
 from sleepbounds.web.middleware.bodies import turn_to_parse
-from sleepbounds.web.middleware.gate import current_access, needs, takes_at_most, takes_cookie
+from sleepbounds.web.middleware.gate import current_access, current_caller, needs, takes_at_most, takes_cookie
 from sleepbounds.web.pages.audit import audit_page, file_name, query_of, question_of
 from sleepbounds.web.pages.forms import Form, one_of
 from sleepbounds.web.pages.site import PRIVATE, page, pages
-from sleepbounds.web.pages.upload import upload_owner
 from sleepbounds.web.routes.audit import MAX_DECISIONS_BYTES, csv_download
 
 MOST_SHOWN = 200
@@ -67,7 +66,7 @@ def decisions(upload_id: str) -> Response:
 
 def _owner() -> str:
     """Apart from the same person's lab files, so that neither page is given the other's."""
-    return f"decisions of {upload_owner()}"
+    return f"decisions of {uploads.owner_of(current_caller())}"
 
 
 def _choices(form: Form) -> dict[str, Any]:

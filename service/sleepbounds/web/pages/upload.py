@@ -65,7 +65,7 @@ def _take(files: dict[str, bytes], entries: Entries, form: Form) -> AnyResponse 
     """A program that names a `format` gets the document at once, and nothing is kept."""
     wanted, rule = request.form.get("format"), request.form.get("rule") or None
     if not (wanted in ("pdf", "letter") or (wanted == "html" and request.authorization)):
-        kept = uploads.keep(current_service(), upload_owner(), files, entries)
+        kept = uploads.keep(current_service(), uploads.owner_of(current_caller()), files, entries)
         return redirect(url_for(".kept_upload", upload_id=kept.id, version=1, rule=rule), 303)
     if (documents := _preview(files, form)) is None:
         return None
@@ -101,12 +101,6 @@ def _name(documents: Documents) -> str:
     return f"{documents.study.day or 'undated'}-{study_digest(documents.study)[:8]}"
 
 
-def upload_owner() -> str:
-    """One client's token may act for several people."""
-    caller = current_caller()
-    return repr((caller.name, caller.subject))
-
-
 def _saved(report_id: str) -> AnyResponse:
     if Scope.READ not in current_caller().scopes:
         return redirect(url_for(".upload", saved="yes"), 303)
@@ -118,7 +112,7 @@ class _Kept:
 
     def __init__(self, upload_id: str) -> None:
         self.service = current_service()
-        if (found := uploads.find(self.service, upload_owner(), upload_id)) is None:
+        if (found := uploads.find(self.service, uploads.owner_of(current_caller()), upload_id)) is None:
             raise NotFound(_GONE)
         if found.report_id:
             abort(_saved(found.report_id))
@@ -214,6 +208,5 @@ def save_upload(upload_id: str) -> AnyResponse:
 @needs(Scope.SUBMIT, Scope.READ)
 @takes_cookie
 def discard_upload(upload_id: str) -> AnyResponse:
-    if found := uploads.find(current_service(), upload_owner(), upload_id):
-        uploads.discard(current_service(), found)
+    uploads.discard(current_service(), uploads.owner_of(current_caller()), upload_id)
     return redirect(url_for(".upload"), 303)

@@ -1,5 +1,7 @@
 """`$withdraw` and `$reinstate`, on one DiagnosticReport or on a study named by its patient and identifier."""
 
+from datetime import datetime
+
 import msgspec
 from flask import Blueprint, Response
 from msgspec import Struct
@@ -64,11 +66,7 @@ def reinstate_report(report_id: str) -> Response:
     except UnknownStudyError as error:
         raise NotFound(str(error)) from None
     note_patients(made.patient)
-    answer = [
-        {"name": "reinstatement", "valueId": made.id},
-        {"name": "reinstated", "valueInstant": date_time(made.acted_at)},
-    ]
-    return fhir_response(msgspec.json.encode({"resourceType": "Parameters", "parameter": answer}))
+    return _receipt("reinstatement", made.id, "reinstated", made.acted_at)
 
 
 def _withdraw(study: str | StudyName, reason: str) -> Response:
@@ -77,10 +75,11 @@ def _withdraw(study: str | StudyName, reason: str) -> Response:
     except UnknownStudyError as error:
         raise NotFound(str(error)) from None
     note_patients(withdrawal.patient)
-    answer = [
-        {"name": "withdrawal", "valueId": withdrawal.id},
-        {"name": "withdrawn", "valueInstant": date_time(withdrawal.withdrawn_at)},
-    ]
+    return _receipt("withdrawal", withdrawal.id, "withdrawn", withdrawal.withdrawn_at)
+
+
+def _receipt(act: str, act_id: str, done: str, done_at: datetime) -> Response:
+    answer = [{"name": act, "valueId": act_id}, {"name": done, "valueInstant": date_time(done_at)}]
     return fhir_response(msgspec.json.encode({"resourceType": "Parameters", "parameter": answer}))
 
 
